@@ -3,16 +3,15 @@
 import tomllib
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import jinja2
+lazy from jinja2 import DictLoader, StrictUndefined
+lazy from jinja2.sandbox import ImmutableSandboxedEnvironment
+lazy from pydantic import BaseModel
 
 from ship.errors import ShipError
 from ship.text import fenced, read_text
-
-if TYPE_CHECKING:
-    import jinja2
-    from pydantic import BaseModel
-
-Model = TypeVar("Model", bound="BaseModel")
 
 _INSTALLED = Path(__file__).parent / "_bundled"
 DATA = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2]
@@ -35,14 +34,14 @@ class Bundle:
 
     def render(self, name: str, **facts: object) -> str:
         """A template such as `agents/generator.md`. Its `fenced` filter keeps text as data."""
-        import jinja2
-
         try:
             return self._jinja.get_template(name).render(facts).strip()
         except jinja2.TemplateError as error:
             raise _broken(name, error) from None
 
-    def table(self, name: str, model: type[Model], section: str | None = None) -> Model:
+    def table[Model: BaseModel](
+        self, name: str, model: type[Model], section: str | None = None
+    ) -> Model:
         """A TOML file, or one section of it."""
         try:
             data = self._parsed(name)
@@ -50,7 +49,7 @@ class Bundle:
         except ValueError as error:
             raise _broken(name, error) from None
 
-    def stacks(self, section: str, model: type[Model]) -> dict[str, Model]:
+    def stacks[Model: BaseModel](self, section: str, model: type[Model]) -> dict[str, Model]:
         """One section of every stack file that has it, by the stack's name."""
         return {
             Path(name).stem: self.table(name, model, section)
@@ -67,10 +66,7 @@ class Bundle:
             raise _broken(name, error) from None
 
     @cached_property
-    def _jinja(self) -> "jinja2.Environment":
-        from jinja2 import DictLoader, StrictUndefined
-        from jinja2.sandbox import ImmutableSandboxedEnvironment
-
+    def _jinja(self) -> jinja2.Environment:
         # Sandboxed, because a cloned repository can replace a template.
         jinja = ImmutableSandboxedEnvironment(
             loader=DictLoader(self._files),

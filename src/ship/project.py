@@ -26,7 +26,7 @@ class Project:
         return self.git_dir / "ship"
 
     @classmethod
-    def find(cls, start: Path | None = None) -> "Project":
+    def find(cls, start: Path | None = None) -> Project:
         command = ["git", "rev-parse", "--path-format=absolute", "--show-toplevel"]
         try:
             found = subprocess.run([*command, "--git-common-dir"], cwd=start, capture_output=True)

@@ -22,7 +22,7 @@ class Rules:
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, project: Project, source: Path | None = None) -> "Rules":
+    def read(cls, project: Project, source: Path | None = None) -> Rules:
         """From the user's checkout, or from `source`, a folder laid out like it."""
         source = source or project.root
         folder = source / ".ship"

@@ -176,7 +176,7 @@ class PreviewStep(Section):
     wait: str | None = None
 
     @model_validator(mode="after")
-    def _does_one_thing(self) -> "PreviewStep":
+    def _does_one_thing(self) -> PreviewStep:
         given = set(self.model_dump(exclude_none=True))
         if given not in ({"click"}, {"fill", "text"}, {"press"}, {"wait"}):
             raise ValueError("a step has `click`, `press`, `wait`, or `fill` with `text`")

@@ -3,9 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @asynccontextmanager
@@ -26,7 +24,7 @@ async def alongside(side: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
         task.cancel()
 
 
-async def together(*jobs: Coroutine[Any, Any, T]) -> list[T]:
+async def together[T](*jobs: Coroutine[Any, Any, T]) -> list[T]:
     async with task_group() as group:
         tasks = [group.create_task(job) for job in jobs]
     return [task.result() for task in tasks]

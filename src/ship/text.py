@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+lazy from difflib import get_close_matches
 
 from ship.errors import ShipError
 
@@ -84,7 +85,5 @@ def counted(number: int, noun: str) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """ "Did you mean …? " for a near miss, and nothing otherwise."""
-    from difflib import get_close_matches
-
     close = get_close_matches(word.lower(), list(known), n=1)
     return f"Did you mean `{close[0]}`? " if close else ""

@@ -1,6 +1,6 @@
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version: "3.15"
       - name: Install ship
         env:
           SHIP_REPOSITORY: ${{ vars.SHIP_REPOSITORY }}

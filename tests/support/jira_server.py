@@ -264,7 +264,7 @@ class Jira(Service):
             raise Problem(400, "CONTENT_LIMIT_EXCEEDED" if self.cloud else "The text is too long.")
         try:
             document_check()(text) if self.cloud else text.strip()
-        except (fastjsonschema.JsonSchemaException, AttributeError):
+        except fastjsonschema.JsonSchemaException, AttributeError:
             self.faults.append(f"Not a text that this Jira takes: {text}")
         return text
 

@@ -75,5 +75,5 @@ def stored(path: Path, name: str) -> Any:
     """An entry of another program's JSON file, if both are there."""
     try:
         return json.loads(path.read_bytes())[name]
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return None

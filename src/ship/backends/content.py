@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ship.backends.protocol import Call, NoReply, Reply
+from ship.backends.protocol import Call, NoReply
 from ship.errors import ShipError
 
 MAX_IMAGES, MAX_IMAGE_BYTES = 20, 3_750_000
@@ -40,7 +40,7 @@ def image_urls(call: Call[Any]) -> list[str]:
     return [f"data:{kind};base64,{data}" for kind, data in images(call)]
 
 
-def validated(reply: type[Reply], data: object) -> Reply:
+def validated[Reply: BaseModel](reply: type[Reply], data: object) -> Reply:
     """`data` is JSON, parsed or as text. A field that cannot be null takes null as left out."""
     text = data if isinstance(data, str) else json.dumps(data)
     try:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Literal, Protocol
 
 from pydantic import BaseModel
 
@@ -11,7 +11,6 @@ from ship.brief import Question
 from ship.errors import Paused, ShipError
 from ship.workspace.sandbox import Sandbox
 
-Reply = TypeVar("Reply", bound=BaseModel)
 Choice = Literal["login", "api-key"]
 """Which kind of credential pays, for a user who has both."""
 
@@ -23,7 +22,7 @@ class Role(StrEnum):
 
 
 @dataclass(frozen=True)
-class Call(Generic[Reply]):
+class Call[Reply: BaseModel]:
     """One turn of a conversation. Only the generator writes, and the evaluator cannot ask."""
 
     role: Role
@@ -84,7 +83,7 @@ class Backend(Protocol):
     @property
     def searches_web(self) -> bool: ...
 
-    async def call(self, call: Call[Reply], listener: Listener) -> Reply:
+    async def call[Reply: BaseModel](self, call: Call[Reply], listener: Listener) -> Reply:
         """The agent's validated reply.
 
         Raises one of the errors below, or `ShipError` if the provider rejects the credential or

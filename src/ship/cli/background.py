@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import typer
 
@@ -20,9 +20,7 @@ from ship.project import Project
 from ship.store.board import existing_store
 from ship.store.items import Item, State
 from ship.store.runs import Store
-
-if TYPE_CHECKING:
-    from ship.cli.terminal import Terminal
+lazy from ship.cli.terminal import Terminal
 
 START_SECONDS = 10
 """How long to wait for the first item. A slow set-up goes on in the background."""
@@ -56,7 +54,7 @@ def live_runs(store: Store) -> list[int]:
     return sorted(pids)
 
 
-def detach(args: Sequence[str], terminal: "Terminal") -> None:
+def detach(args: Sequence[str], terminal: Terminal) -> None:
     """Run `ship ARGS` in the background. If it ends at once, its output and exit code are ours."""
     project = Project.find()
     flags = ["--no-input", *["--json"] * terminal.json, *["--yes"] * terminal.yes]

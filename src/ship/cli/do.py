@@ -19,6 +19,7 @@ from ship.errors import Exit, ShipError
 from ship.project import Project
 from ship.store.board import existing_store, find
 from ship.text import one_line
+lazy from ship.cli import reading, running
 
 MAX_CHARACTERS = 10_000
 
@@ -62,8 +63,6 @@ def command(
 
 
 def _read(terminal: Terminal, line: str) -> tuple[list[str], Leave]:
-    from ship.cli import reading, running
-
     read = running.run(terminal, lambda session: reading.read(session, line))
     note = one_line(read.note, 600)
     if not read.command.strip():

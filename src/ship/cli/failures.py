@@ -4,6 +4,7 @@ import errno
 import sys
 import tempfile
 import traceback
+lazy import sqlite3
 
 from ship.cli.output import safe
 from ship.errors import Exit, NotShipped, ShipError
@@ -30,8 +31,6 @@ def _leaves(error: BaseException) -> list[BaseException]:
 
 
 def _known(error: BaseException) -> ShipError | None:
-    import sqlite3
-
     match error:
         case ShipError():
             return error

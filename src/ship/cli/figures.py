@@ -11,7 +11,7 @@ class Cost:
     spending: Sequence[Spending] = ()
 
     @classmethod
-    def total(cls, costs: Iterable["Cost"]) -> "Cost":
+    def total(cls, costs: Iterable[Cost]) -> Cost:
         return cls([part for cost in costs for part in cost.spending])
 
     @property
@@ -29,7 +29,7 @@ class Cost:
         return any(part.estimated and part.usd is not None for part in self.spending)
 
     @property
-    def by_role(self) -> dict[str, "Cost"]:
+    def by_role(self) -> dict[str, Cost]:
         roles = dict.fromkeys(part.role for part in self.spending)
         return {role: Cost([p for p in self.spending if p.role == role]) for role in roles}
 

@@ -9,12 +9,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import NoReturn
+lazy from importlib.metadata import version
 
 import typer
 
 from ship.cli.commands import BARE, ROLES, help_of, load
 from ship.cli.routing import Call, route
 from ship.errors import Exit, ShipError
+lazy from ship.cli.completion import answer
+lazy from ship.cli.failures import explain
+lazy from ship.cli.output import paint, print_json, print_lines, safe
+lazy from ship.config import with_agent
+lazy from ship.settings import Settings
 
 
 def main() -> NoReturn:
@@ -47,8 +53,6 @@ def _dispatch(args: Sequence[str]) -> int:
     call = route(args)
     flags = _flags(call.args)
     if call.command == "completion" and (request := os.getenv("_SHIP_COMPLETE")):
-        from ship.cli.completion import answer
-
         answer(request)  # Not as an argument: typer loads pydantic for one, on every key press.
     elif flags & {"--help", "-h"}:
         typer.echo(help_of(call.command))
@@ -60,8 +64,6 @@ def _dispatch(args: Sequence[str]) -> int:
 
 
 def _print_version(*, json: bool) -> None:
-    from importlib.metadata import version
-
     number = version("ship-loop")
     typer.echo(f'{{"version": "{number}"}}' if json else f"ship {number}")
 
@@ -91,17 +93,11 @@ def _invoke(call: Call) -> int:
 
 def _choose(role: str, choice: str) -> None:
     """As a variable, the choice reaches every reading of the settings, and a detached run."""
-    from ship.config import with_agent
-    from ship.settings import Settings
-
     with_agent(Settings(), role, choice, f"--{role}")
     os.environ[f"SHIP_{role.upper()}"] = choice
 
 
 def _fail(error: BaseException, *, json: bool) -> int:
-    from ship.cli.failures import explain
-    from ship.cli.output import paint, print_json, print_lines, safe
-
     failure = explain(error)
     cause, fix = safe(failure.cause), safe(failure.fix)
     label = "" if failure.exit is Exit.INTERRUPTED else paint("error: ", "red")

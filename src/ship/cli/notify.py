@@ -11,6 +11,7 @@ from ship.project import Project
 from ship.store.items import STOPPED, Item, State, shown
 from ship.store.runs import Store
 from ship.text import one_line
+lazy from ship.workspace.process import run
 
 SECONDS = 10
 
@@ -87,8 +88,6 @@ class Notifier:
         self._sent.append(asyncio.create_task(self._run(self._command, env)))
 
     async def _run(self, command: str, env: dict[str, str]) -> None:
-        from ship.workspace.process import run
-
         try:
             ran = await run(command, self._project.root, env=env, timeout=SECONDS)
         except (OSError, ShipError) as error:

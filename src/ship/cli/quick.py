@@ -9,6 +9,8 @@ from ship.loop.quick import brief_of, quick
 from ship.loop.run import Options
 from ship.loop.session import Session
 from ship.store.items import Item
+lazy from ship.lifecycle.desk import Desk
+lazy from ship.lifecycle.tickets import open_pr as delivered
 
 
 def command(
@@ -32,9 +34,6 @@ def command(
     async def job(session: Session) -> list[Item]:
         if not open_pr:
             return await quick(session, brief, options)
-        from ship.lifecycle.desk import Desk
-        from ship.lifecycle.tickets import open_pr as delivered
-
         async with Desk(session) as desk:
             return [await delivered.quick(desk, brief, options)]
 

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+lazy from difflib import get_close_matches
 
 from ship.cli.commands import BARE, BARE_FLAGS, COMMANDS, HIDDEN
 from ship.errors import ShipError
@@ -101,8 +102,6 @@ def _target(words: list[str]) -> str:
 
 
 def _is_slip(words: list[str]) -> bool:
-    from difflib import get_close_matches
-
     verb, second, *rest = " ".join(words).split()
 
     def near(cutoff: float) -> bool:

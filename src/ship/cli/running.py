@@ -9,7 +9,6 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
@@ -25,18 +24,14 @@ from ship.project import Project
 from ship.rules import Rules
 from ship.store.log import Log
 from ship.store.runs import Store
-
-if TYPE_CHECKING:
-    from ship.loop.session import Session
+lazy from ship.loop.session import Session
 
 __all__ = ["detach", "report", "run"]
 
-T = TypeVar("T")
 
-
-def run(
+def run[T](
     terminal: Terminal,
-    job: Callable[["Session"], Awaitable[T]],
+    job: Callable[[Session], Awaitable[T]],
     *,
     project: Project | None = None,
     rules: Rules | None = None,
@@ -48,15 +43,13 @@ def run(
         return asyncio.run(_attended(terminal, job, project, rules, store))
 
 
-async def _attended(
+async def _attended[T](
     terminal: Terminal,
-    job: Callable[["Session"], Awaitable[T]],
+    job: Callable[[Session], Awaitable[T]],
     project: Project,
     rules: Rules,
     store: Store,
 ) -> T:
-    from ship.loop.session import Session
-
     log = Log(project.state, safe(shlex.join(["ship", *sys.argv[1:]])))
     progress = Progress(terminal)
     ended: dict[str, Ended] = {}

@@ -16,6 +16,8 @@ from ship.project import Project
 from ship.store.board import board, existing_store
 from ship.store.items import Item, State
 from ship.store.runs import Store
+lazy from ship.cli.dashboard import watch_board
+lazy from ship.planning.specs.waiting import waiting
 
 _GROUPS = {
     State.ASKING: "Questions",
@@ -43,8 +45,6 @@ def command(
     """See what needs you, what runs and what is done. Changes nothing."""
     project = Project.find()
     if watch:
-        from ship.cli.dashboard import watch_board
-
         watch_board(project, everything=everything, json=json, no_input=no_input)
         return
     store = existing_store(project)
@@ -62,8 +62,6 @@ def command(
 def asking_specs(project: Project, store: Store | None) -> list[Item]:
     if not (store and (project.folder / "specs").is_dir()):
         return []
-    from ship.planning.specs.waiting import waiting
-
     return waiting(project, store)
 
 

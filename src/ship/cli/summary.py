@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, NoReturn, assert_never
+from typing import NoReturn, assert_never
 
 import typer
 
@@ -17,15 +17,14 @@ from ship.project import Project
 from ship.store.board import board, by_attention, existing_store
 from ship.store.items import Item, State, exit_for, shown
 from ship.store.runs import Store
-
-if TYPE_CHECKING:
-    from ship.cli.terminal import Terminal
+lazy from ship.cli.terminal import Terminal
+lazy from ship.workspace.git import Git
 
 _STARTED = time.time()
 
 
 def report(
-    terminal: "Terminal",
+    terminal: Terminal,
     project: Project,
     items: Sequence[Item],
     lines: Sequence[str] = (),
@@ -47,7 +46,7 @@ def report(
 
 
 def report_so_far(
-    terminal: "Terminal", store: Store, ended: Iterable[str], failure: ShipError
+    terminal: Terminal, store: Store, ended: Iterable[str], failure: ShipError
 ) -> None:
     """What had ended, and its cost, when a failure cut the run short."""
     if not (items := [item for id in ended if id != "plan" and (item := store.item(id))]):
@@ -99,8 +98,6 @@ def standing(
 def _as_merged(project: Project, item: Item) -> Item:
     """The user may have landed it by hand, which only the next run will record."""
     if item.state is State.UNLANDED and item.head:
-        from ship.workspace.git import Git
-
         if Git(project.root).contains("HEAD", item.head):
             return replace(item, state=State.SHIPPED, reason=f"You landed {item.head[:7]}.")
     return item

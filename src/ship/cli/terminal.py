@@ -12,6 +12,8 @@ from typing import Any
 from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.text import Text
+lazy from markdown_it import MarkdownIt
+lazy from rich.markdown import Markdown
 
 from ship.brief import Question
 from ship.cli.listing import choices
@@ -62,9 +64,6 @@ class Terminal:
             self._held.append(line)
 
     def show(self, markdown: str) -> None:
-        from markdown_it import MarkdownIt
-        from rich.markdown import Markdown
-
         console = self.err if self.json or self.present else self.out
         text = safe(markdown)
         if not console.is_terminal:

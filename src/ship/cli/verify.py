@@ -18,6 +18,8 @@ from ship.project import Project
 from ship.proof import rendering
 from ship.proof.receipt import Receipt, Result
 from ship.workspace.git import Git
+lazy from ship.lifecycle import review
+lazy from ship.lifecycle.desk import Desk
 
 
 def command(
@@ -62,9 +64,6 @@ def command(
         return await judge(session, chosen, brief_for(session, chosen, brief, allowed))
 
     async def on_forge(session: Session, reference: str) -> Receipt:
-        from ship.lifecycle import review
-        from ship.lifecycle.desk import Desk
-
         async with Desk(session) as desk:
             guest = await review.receive(desk, reference)
             if brief is None:

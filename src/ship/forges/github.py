@@ -125,7 +125,7 @@ class GitHubForge:
             return ""
         try:
             log = (await self._github.rest("GET", f"actions/jobs/{check.id}/logs")).content
-        except (NotFound, Refused):
+        except NotFound, Refused:
             return ""
         # What follows a job's last step is tidying, and would crowd out the failure.
         end = log.find(_CLEAN_UP, max(log.find(b"##[error]"), 0))
@@ -138,7 +138,7 @@ class GitHubForge:
             return False
         try:
             await self._github.rest("POST", f"actions/jobs/{check.id}/rerun")
-        except (NotFound, Refused):
+        except NotFound, Refused:
             return False
         return True
 

@@ -11,7 +11,6 @@ from contextlib import suppress
 from contextvars import ContextVar
 from enum import StrEnum
 from secrets import token_hex
-from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from ship.events import Note
@@ -23,8 +22,6 @@ from ship.tasks import alongside
 from ship.text import one_line
 from ship.workspace.git import Git, GitFailed
 from ship.workspace.pool import digest
-
-T = TypeVar("T")
 
 REFS = "refs/ship/claims/"
 RENEWALS = 5
@@ -55,7 +52,7 @@ class Lost(Exception):
     """No ShipError, so that nothing takes it for a failure of the work."""
 
 
-_held: ContextVar["_Hold | None"] = ContextVar("held", default=None)
+_held: ContextVar[_Hold | None] = ContextVar("held", default=None)
 
 
 async def confirm() -> None:
@@ -78,7 +75,7 @@ class Claims:
             return not self._store.owned(id)
         return max(time.time() - claim.renewed, self._unchanged(id, claim)) >= claim.seconds
 
-    async def during(self, id: str, errand: Errand, job: Callable[[], Awaitable[T]]) -> T | None:
+    async def during[T](self, id: str, errand: Errand, job: Callable[[], Awaitable[T]]) -> T | None:
         """None if another machine has the item, or takes it. The caller owns it in this clone."""
         if (outer := _held.get()) and outer.ref == _ref(id):
             return await job()
@@ -105,7 +102,7 @@ class Claims:
             with suppress(Unavailable):  # Then it expires.
                 await asyncio.to_thread(leave)
 
-    async def _succeed(self, id: str, hold: "_Hold") -> bool:
+    async def _succeed(self, id: str, hold: _Hold) -> bool:
         """No clock of another machine is trusted: a claim must also be seen to miss a renewal."""
         if (claim := (await self.read(id)).get(id)) and claim.runner != self._runner():
             if not (unchanged := self._unchanged(id, claim)):

@@ -34,7 +34,7 @@ async def examine() -> list[Finding]:
     try:
         project = Project.find()
         settings = Rules.read(project).settings
-    except (ShipError, OSError):
+    except ShipError, OSError:
         return []  # The other checks have said why.
     findings = []
     for name, check in (("forge", _forge), ("tracker", _tracker)):

@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 from ship.errors import ShipError
 from ship.forges import choose as forges
@@ -18,8 +18,6 @@ from ship.text import one_line
 from ship.trackers import choose as trackers
 from ship.trackers.protocol import Tracker
 from ship.workspace.git import Git, GitFailed
-
-T = TypeVar("T")
 
 REMOTE_SECONDS = 600
 
@@ -55,7 +53,7 @@ class Desk:
     def claims(self) -> Claims:
         return Claims(self.session, self.git)
 
-    async def claimed(
+    async def claimed[T](
         self, id: str, job: Callable[[], Awaitable[T]], errand: Errand = Errand.WORK
     ) -> T | None:
         """Do a job with the item to itself, here and on every machine. None if another has it."""

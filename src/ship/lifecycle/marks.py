@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from ship.forges.protocol import Forge
 from ship.lifecycle import claims
@@ -10,8 +10,6 @@ from ship.loop.message import postable as postable
 from ship.services.remote import Comment
 from ship.text import trimmed
 from ship.trackers.protocol import Tracker
-
-Where = TypeVar("Where", contravariant=True)
 
 MAX_CHARACTERS = 28_000
 """Jira takes the least: 32,767."""
@@ -64,13 +62,13 @@ async def on_pull(forge: Forge, number: int, marker: str, body: str) -> None:
     await _put(forge, number, pull.comments if pull else (), marker, body)
 
 
-class _Board(Protocol[Where]):
+class _Board[Where](Protocol):
     async def comment(self, where: Where, body: str, /) -> None: ...
 
     async def edit_comment(self, where: Where, comment: str, body: str, /) -> None: ...
 
 
-async def _put(
+async def _put[Where](
     board: _Board[Where], where: Where, comments: Iterable[Comment], marker: str, body: str
 ) -> None:
     text, known = marked(body, marker), find(comments, marker)

@@ -23,7 +23,7 @@ class Entry:
     source: str
     text: str
     """As a reader sees it, without markup."""
-    under: tuple["Entry", ...]
+    under: tuple[Entry, ...]
 
 
 def headings(markdown: str) -> list[tuple[str, int, int]]:

@@ -13,6 +13,9 @@ from ship.planning import proceed as local
 from ship.planning import steer
 from ship.store import board
 from ship.store.items import Item, State
+lazy from ship.lifecycle.tickets import open_pr, own_branch
+lazy from ship.lifecycle.watching import memory
+lazy from ship.lifecycle.watching.watch import carry_on
 
 _UNFINISHED = (State.INTERRUPTED, State.PAUSED, State.PENDING, State.ASKING)
 
@@ -27,8 +30,6 @@ async def proceed(
             return await local.proceed(session, goal, options, resumed)
 
         if deliver or of_the_plan(session.store):
-            from ship.lifecycle.tickets import open_pr
-
             resumed, tickets = [], resumed
             return [*tickets, *await open_pr.plan(desk, goal, options, build)]
         if goal is None and not (resumed or session.plan.read() or session.user.present):
@@ -47,8 +48,6 @@ async def build_one(
         if delivery:
             return [await _carry_on(desk, delivery, options)]
         if deliver or (planned and not id.startswith("quick")):
-            from ship.lifecycle.tickets import open_pr
-
             return await open_pr.plan(
                 desk, None, options, lambda o: local.build_one(session, id, o)
             )
@@ -57,9 +56,6 @@ async def build_one(
 
 async def retry(session: Session, id: str, options: Options) -> list[Item]:
     """A delivery starts afresh on its branch, or on a new one if its pull request was closed."""
-    from ship.lifecycle.tickets import open_pr
-    from ship.lifecycle.watching import memory
-
     id = local.find(session, id).id
     delivery = load(session.store, id)
     steer.retry(session, id)
@@ -78,14 +74,10 @@ async def retry(session: Session, id: str, options: Options) -> list[Item]:
 
 
 async def _carry_on(desk: Desk, delivery: Delivery, options: Options) -> Item:
-    from ship.lifecycle.watching.watch import carry_on
-
     return await carry_on(desk, delivery, options.allow)
 
 
 async def _anew(desk: Desk, old: Delivery) -> Delivery:
-    from ship.lifecycle.tickets import own_branch
-
     worktrees = desk.session.worktrees
     if worktrees.uncommitted(old.id):
         raise ShipError(

@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic
+
+from pydantic import BaseModel
 
 from ship.backends import choose
 from ship.backends.protocol import (
@@ -14,7 +15,6 @@ from ship.backends.protocol import (
     ConversationLost,
     NoReply,
     OutOfCredit,
-    Reply,
     Role,
     Silent,
     Unavailable,
@@ -39,7 +39,7 @@ _AGAIN = "ship has no reply that it can use. {}\nReply again, in full, as struct
 
 
 @dataclass(frozen=True)
-class Task(Generic[Reply]):
+class Task[Reply: BaseModel]:
     role: Role
     reply: type[Reply]
     sandbox: Sandbox
@@ -61,7 +61,7 @@ class Task(Generic[Reply]):
     """Shown with the prompt, such as screenshots for the evaluator."""
 
 
-async def call(session: Session, task: Task[Reply]) -> Reply:
+async def call[Reply: BaseModel](session: Session, task: Task[Reply]) -> Reply:
     """The agent's reply, or its fallback's, waiting out usage limits."""
     thread = session.store.thread(current_item.get(), task.thread)
     if thread.turn == task.turn and thread.reply:
@@ -96,7 +96,7 @@ class _Seat:
         return id if id and self.marked(id) == thread.conversation else None
 
 
-def _seats(session: Session, task: Task[Reply]) -> list[_Seat]:
+def _seats[Reply: BaseModel](session: Session, task: Task[Reply]) -> list[_Seat]:
     """The role's own agent first, unless its fallback already holds this conversation."""
     seats = [_Seat(session.backend(task.role))]
     if fallback := session.agent(task.role).fallback:
@@ -114,7 +114,7 @@ def _handing_over(role: Role, seat: _Seat, trouble: Exception) -> str:
     return f"{why} {who} takes over, paying with {seat.backend.credential.name}."
 
 
-async def _persisting(session: Session, task: Task[Reply], seat: _Seat) -> Reply:
+async def _persisting[Reply: BaseModel](session: Session, task: Task[Reply], seat: _Seat) -> Reply:
     """Resumes after silence, and asks once more for a reply."""
     thread = session.store.thread(current_item.get(), task.thread)
     nudge = _GO_ON if thread.turn == task.turn else ""
@@ -139,7 +139,9 @@ async def _persisting(session: Session, task: Task[Reply], seat: _Seat) -> Reply
             nudge = _GO_ON
 
 
-async def _once(session: Session, task: Task[Reply], seat: _Seat, nudge: str) -> Reply:
+async def _once[Reply: BaseModel](
+    session: Session, task: Task[Reply], seat: _Seat, nudge: str
+) -> Reply:
     item, workflow = current_item.get(), session.settings.workflow
     conversation = seat.conversation(session.store.thread(item, task.thread))
     parts = (task.follow_up, nudge) if conversation else (task.opening, task.follow_up)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from ship.backends.protocol import NoReply, Role
 from ship.brief import Question
@@ -21,13 +21,11 @@ from ship.workspace.sandbox import Purpose
 from ship.workspace.setup import SetupFailed
 from ship.workspace.worktrees import Worktree
 
-Said = TypeVar("Said", Built, Gathered)
-
 SNAPSHOT_DELAY = 0.3
 """Tools come in bursts, and a burst is worth one snapshot."""
 
 
-async def generate(
+async def generate[Said: (Built, Gathered)](
     run: Run,
     work: Work,
     worktree: Worktree,

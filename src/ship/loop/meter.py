@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
-from ship.backends.protocol import Backend, Call, Reply, Role, Usage
+from pydantic import BaseModel
+
+from ship.backends.protocol import Backend, Call, Role, Usage
 from ship.brief import Question
 from ship.errors import Paused
 from ship.events import Acted, Logged, Spent, current_item
@@ -45,7 +47,9 @@ class Meter:
         self._since = time.monotonic()
         self._asking = False
 
-    async def watch(self, backend: Backend, call: Call[Reply], *, fallback: bool = False) -> Reply:
+    async def watch[Reply: BaseModel](
+        self, backend: Backend, call: Call[Reply], *, fallback: bool = False
+    ) -> Reply:
         self._estimated, self._fallback = backend.credential.subscription, fallback
         self._check()
         try:

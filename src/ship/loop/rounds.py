@@ -12,7 +12,7 @@ from ship.loop.catch_up import caught_up
 from ship.loop.checks import failed
 from ship.loop.evaluator import evaluate
 from ship.loop.evidence import weigh
-from ship.loop.generator import Said, generate
+from ship.loop.generator import generate
 from ship.loop.landing import Aside, Candidate, Clashed, OnBranch
 from ship.loop.ledger import Ledger
 from ship.loop.message import commit_message, signed
@@ -205,7 +205,9 @@ class Rounds:
         self._ledger.save(self.work, quietly=True)
         return worktree
 
-    async def _generate(self, worktree: Worktree, reply: type[Said]) -> Said:
+    async def _generate[Said: (Built, Gathered)](
+        self, worktree: Worktree, reply: type[Said]
+    ) -> Said:
         try:
             return await generate(self._run, self.work, worktree, reply, self._settle, self._keep)
         except BaseException:

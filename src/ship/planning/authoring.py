@@ -6,11 +6,10 @@ Each round has threads of its own, so a run that is started again replays its re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Generic
 
 from pydantic import BaseModel, Field
 
-from ship.backends.protocol import NoReply, Reply, Role
+from ship.backends.protocol import NoReply, Role
 from ship.errors import NotShipped
 from ship.events import Logged, Note, Stepped, current_item
 from ship.loop import agents
@@ -34,7 +33,7 @@ class Review(BaseModel):
 
 
 @dataclass(frozen=True)
-class Checked(Generic[Reply]):
+class Checked[Reply: BaseModel]:
     draft: Reply
     """As code has settled it."""
     document: str
@@ -46,7 +45,7 @@ class Checked(Generic[Reply]):
 
 
 @dataclass(frozen=True)
-class Assignment(Generic[Reply]):
+class Assignment[Reply: BaseModel]:
     name: str
     """What is written, in a word: "spec"."""
     title: str
@@ -61,7 +60,7 @@ class Assignment(Generic[Reply]):
 
 
 @dataclass(frozen=True)
-class Authored(Generic[Reply]):
+class Authored[Reply: BaseModel]:
     draft: Reply
     objections: tuple[str, ...]
     """What was still wrong after the last round. Empty means accepted."""
@@ -69,7 +68,7 @@ class Authored(Generic[Reply]):
     """What the planner asked on the terminal, and was told."""
 
 
-async def author(session: Session, task: Assignment[Reply]) -> Authored[Reply]:
+async def author[Reply: BaseModel](session: Session, task: Assignment[Reply]) -> Authored[Reply]:
     """For the current item. Raises `agents.Parked` if the planner asks and nobody is there."""
     rounds = _Rounds(session, task)
     for number in range(1, session.settings.workflow.max_eval_rounds + 1):
@@ -100,7 +99,7 @@ def inferred(session: Session, what: str, value: str, why: str) -> None:
     session.emit(Logged("inferred", f"{what}: {value} ({why})"))
 
 
-class _Rounds(Generic[Reply]):
+class _Rounds[Reply: BaseModel]:
     checked: Checked[Reply]
 
     def __init__(self, session: Session, task: Assignment[Reply]) -> None:

@@ -15,6 +15,9 @@ from ship.rules import Rules
 from ship.text import read_text, write_text
 from ship.workspace.git import Change, Git
 from ship.workspace.hooks import KEPT, MARK, hooks_folder
+lazy from ship.proof.prover import Prover
+lazy from ship.store.runs import Store
+lazy from ship.workspace.worktrees import Worktrees
 
 _PREDECESSOR = "# ship-code pre-commit gate"
 
@@ -73,10 +76,6 @@ async def check_staged() -> tuple[GateResult, ...]:
     gates = [gate for gate in infer(project.root, rules).gates if gate.kind in kinds]
     if not gates:
         return ()
-
-    from ship.proof.prover import Prover
-    from ship.store.runs import Store
-    from ship.workspace.worktrees import Worktrees
 
     worktrees = Worktrees(project, rules, lambda _: None)
     prover = Prover(project, rules, Store(project.state), lambda _: None, worktrees, gates)

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from ship import config
 from ship.backends import choose
@@ -27,7 +26,6 @@ from ship.workspace.branch import require_identity
 from ship.workspace.git import Git
 from ship.workspace.sandbox import require_sandbox
 
-T = TypeVar("T")
 OLDEST_GIT = (2, 38)
 
 
@@ -49,7 +47,7 @@ class _Examination:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
 
-    def __call__(
+    def __call__[T](
         self, name: str, look: Callable[[], T], describe: Callable[[T], str] = str
     ) -> T | None:
         """Record how a look went. None if it failed, so that what depends on it is left out."""

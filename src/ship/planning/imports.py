@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
+lazy import yaml
 
 from ship import config
 from ship.errors import ShipError
@@ -77,8 +78,6 @@ def _text(root: Path, source: str) -> str:
 
 
 def _parsed(source: str, text: str) -> Json:
-    import yaml
-
     try:
         data = (
             json.loads(text.strip() or "{}") if source.endswith(".json") else yaml.safe_load(text)

@@ -55,7 +55,7 @@ def try_credential(backend: Backend, settings: Settings) -> str:
                 "The credential was accepted, but its usage limit is reached.",
                 "Wait for the limit to reset, or use another credential.",
             ) from None
-        except (Silent, TimeoutError):
+        except Silent, TimeoutError:
             raise ShipError(
                 "The model did not answer.", "Check the network and the provider's address."
             ) from None

@@ -4,6 +4,9 @@ import json
 import os
 from pathlib import Path
 
+lazy import yaml
+lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
 from ship.bundle import DATA
 from ship.errors import ShipError
 from ship.project import Project
@@ -25,8 +28,6 @@ _SECRETS = {"linear": ["LINEAR_API_KEY"], "jira": ["JIRA_URL", "JIRA_EMAIL", "JI
 
 def write(project: Project, settings: Settings) -> dict[str, bool]:
     """Each workflow's path, and whether it was written. One that exists is left as it is."""
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
     folder, origin = _folder(project.root), hosts.locate(project, settings)
     forge = hosts.kind_of(origin, settings) if origin else settings.forge.kind
     facts = {
@@ -56,13 +57,11 @@ def _folder(root: Path) -> Path:
 
 def _others(folder: Path) -> list[str]:
     """The names of the project's own workflows, which events cannot take from an expression."""
-    import yaml
-
     names = []
     for path in sorted(folder.glob("*.y*ml")):
         try:
             name = yaml.safe_load(read_text(path)).get("name")
-        except (yaml.YAMLError, AttributeError, ShipError):
+        except yaml.YAMLError, AttributeError, ShipError:
             continue
         if path.name not in NAMES and "${{" not in str(name):
             names.append(str(name or "/".join(path.parts[-3:])))

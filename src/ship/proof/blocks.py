@@ -15,6 +15,7 @@ from ship.proof.versions import MAX_BYTES, Versions, versions
 from ship.text import one_line
 from ship.workspace import secrets
 from ship.workspace.git import Change, Git
+lazy from ship.proof.lexing import lex
 
 _MARKER = re.compile(r"^(?:<{7}|>{7}|\|{7}) \S.*", re.MULTILINE)
 
@@ -79,8 +80,6 @@ class _Findings:
         language = next((one for one in self.languages if one.owns(path, text)), None)
         if not (language and language.may_suppress(text)):
             return [], Counter()
-        from ship.proof.lexing import lex
-
         source = lex(text, language.lexer)
         return list(suppressions.find(source, language)), Counter(source.lines)
 

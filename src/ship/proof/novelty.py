@@ -84,7 +84,10 @@ def _edited(old: Sited, new: Sited) -> bool:
         return False
     if other.reach is Reach.REGION and len(other.code) > _REGION_GROWTH * len(one.code):
         return False
-    wrapped = all(map(str.__eq__, one.code, other.code)) and min(len(one.code), len(other.code)) > 1
+    wrapped = (
+        all(map(str.__eq__, one.code, other.code, strict=False))
+        and min(len(one.code), len(other.code)) > 1
+    )
     return wrapped or _alike(one.code, other.code)
 
 

@@ -24,7 +24,7 @@ class Oracle(Fact):
     claims: tuple[str, ...] = ()
     risks: tuple[str, ...] = ()
 
-    def moved(self, git: Git, base: str) -> "Oracle | None":
+    def moved(self, git: Git, base: str) -> Oracle | None:
         """The same evidence on a later base. None if the two conflict."""
         if base == self.base or not git.commit_of(self.commit):
             return self

@@ -45,7 +45,7 @@ class GateRecord(Fact):
     flaky: tuple[str, ...]
 
     @classmethod
-    def of(cls, result: GateResult) -> "GateRecord":
+    def of(cls, result: GateResult) -> GateRecord:
         return cls(
             name=result.gate.name,
             command=result.gate.run,
@@ -64,7 +64,7 @@ class Landed(Fact):
     gates: tuple[GateRecord, ...]
 
     @classmethod
-    def of(cls, proof: Proof) -> "Landed":
+    def of(cls, proof: Proof) -> Landed:
         return cls(tree=proof.tree, gates=tuple(map(GateRecord.of, proof.gates)))
 
 
@@ -97,7 +97,7 @@ class Receipt(Fact):
         verdict: Verdict | None,
         spending: Sequence[Spending],
         rounds: int = 1,
-    ) -> "Receipt":
+    ) -> Receipt:
         graded = verdict.model_dump(exclude={"ruling"}) if verdict else {}
         ungraded = Result.RED if proof.red else Result.HELD if proof.holds else Result.PROVED
         return cls(
@@ -113,7 +113,7 @@ class Receipt(Fact):
         )
 
     @classmethod
-    def parse(cls, text: str) -> "Receipt":
+    def parse(cls, text: str) -> Receipt:
         try:
             return cls.model_validate_json(text)
         except ValidationError as error:
@@ -127,7 +127,7 @@ class Receipt(Fact):
     def passed(self) -> bool:
         return self.verdict in (Result.SHIP, Result.PROVED)
 
-    def masked(self) -> "Receipt":
+    def masked(self) -> Receipt:
         return self.model_validate(mask_all(self.model_dump(mode="json")))
 
     def dump(self) -> str:

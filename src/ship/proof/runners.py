@@ -84,7 +84,7 @@ class Runners:
             runs = [read_journal(path) for path in journals]
             if report.is_file():
                 runs.append(_unheard(read_junit(report, root / gate.cwd), runs))
-        except (ValueError, OSError, RecursionError):
+        except ValueError, OSError, RecursionError:
             return ()
         return merged(runs, root)
 

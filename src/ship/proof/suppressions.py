@@ -5,12 +5,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
 
-if TYPE_CHECKING:
-    from ship.proof.lexing import Source, Words
+lazy from ship.proof.lexing import Source, Words
 
 _FLAGS = re.IGNORECASE
 _ANYTHING, _CODE, _MORE_THAN_BRACES = map(re.compile, (r"(?s).", r"\S", r"[^ \t{]"))
@@ -77,12 +75,12 @@ class Suppression:
     line: int
     target: int
     """The line that it acts on."""
-    code: "Words"
-    statement: "Words"
+    code: Words
+    statement: Words
     nested: bool
 
 
-def find(source: "Source", language: Language) -> Iterator[Suppression]:
+def find(source: Source, language: Language) -> Iterator[Suppression]:
     for directive in language.suppressions:
         places = [*_in_comments(source, directive), *_in_code(source, directive)]
         closers = _closers(source, directive) if places else []
@@ -93,7 +91,7 @@ def find(source: "Source", language: Language) -> Iterator[Suppression]:
 Place = tuple[int, int, re.Match[str]]
 
 
-def _in_comments(source: "Source", directive: Directive) -> Iterator[Place]:
+def _in_comments(source: Source, directive: Directive) -> Iterator[Place]:
     if not directive.comment:
         return
     pattern = re.compile(directive.comment.pattern, _FLAGS)
@@ -111,7 +109,7 @@ def _is_prose(comment: str, match: re.Match[str], directive: Directive) -> bool:
     return directive.first and bool(ahead)
 
 
-def _in_code(source: "Source", directive: Directive) -> Iterator[Place]:
+def _in_code(source: Source, directive: Directive) -> Iterator[Place]:
     if not directive.code:
         return
     if not directive.inside:
@@ -122,7 +120,7 @@ def _in_code(source: "Source", directive: Directive) -> Iterator[Place]:
 
 
 def _suppressions(
-    source: "Source", directive: Directive, place: Place, closers: list[int]
+    source: Source, directive: Directive, place: Place, closers: list[int]
 ) -> Iterator[Suppression]:
     start, end, match = place
     line, nested = source.line_at(start), source.follows(start, _ANYTHING)
@@ -146,14 +144,14 @@ def _rules(listed: str) -> list[str]:
     return re.findall(r"[\w@$*][\w@$*/:=.-]*", tight.replace('"', "")) or [""]
 
 
-def _next_code(source: "Source", offset: int) -> int:
+def _next_code(source: Source, offset: int) -> int:
     """Past other attributes and decorators, whose order means nothing."""
     skipped = re.compile(r"(?:\s|#\s*\[[^]]*\]|@[\w.]+[ \t]*\n|\}(?=[ \t]*\n))*+")
     match = skipped.match(source.code, offset)
     return min(source.line_at(match.end() if match else offset), len(source.lines) - 1)
 
 
-def _closers(source: "Source", directive: Directive) -> list[int]:
+def _closers(source: Source, directive: Directive) -> list[int]:
     """Where each comment that ends a region starts."""
     if not directive.until:
         return []

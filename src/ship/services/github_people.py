@@ -38,7 +38,7 @@ class People:
         if not self._me:
             try:
                 self._me = (await self._github.read(["viewer"], "login"))["login"]
-            except (NotFound, Refused):
+            except NotFound, Refused:
                 self._me = _ACTIONS
         return self._me
 
@@ -105,7 +105,7 @@ class People:
         # Tokens that may not list collaborators may still ask about one.
         try:
             answer = await self._github.rest("GET", f"collaborators/{quote(name)}/permission")
-        except (NotFound, Refused):
+        except NotFound, Refused:
             # Only an organisation can invite someone to read and no more.
             return personal and association == "COLLABORATOR"
         return str(answer.json().get("permission")).upper() in _WRITE

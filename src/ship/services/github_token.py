@@ -31,6 +31,6 @@ def _from_gh(host: str) -> str:
     command = ["gh", "auth", "token", "--hostname", host]
     try:
         done = subprocess.run(command, input="", capture_output=True, text=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return ""
     return done.stdout.strip() if done.returncode == 0 else ""

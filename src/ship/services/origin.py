@@ -44,7 +44,7 @@ class Origin:
             return f"https://{host}"
         return f"{self.scheme}://{host}{f':{self.port}' if self.port else ''}{self.prefix}"
 
-    def at(self, url: str | None) -> "Origin":
+    def at(self, url: str | None) -> Origin:
         """The same repository, on the forge at a `url` from the user's own settings."""
         if not url:
             return self

@@ -3,6 +3,8 @@
 import sqlite3
 from pathlib import Path
 
+lazy from filelock import FileLock
+
 from ship.bundle import DATA
 from ship.errors import ShipError
 
@@ -30,8 +32,6 @@ def _version(db: sqlite3.Connection) -> int:
 
 
 def _migrate(db: sqlite3.Connection, path: Path, scripts: list[Path]) -> None:
-    from filelock import FileLock
-
     with FileLock(path.with_suffix(".lock")):
         db.execute("PRAGMA journal_mode = WAL")
         done = _version(db)

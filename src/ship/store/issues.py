@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
+lazy from filelock import FileLock
+
 from ship.project import Project
 from ship.store.folder import page
 from ship.store.items import Blocker
@@ -25,8 +27,6 @@ class IssueLog:
         self, title: str, blocker: Blocker, reason: str, lessons: Sequence[str], ref: str
     ) -> None:
         """Add an entry at the end, once, however often a resumed run asks."""
-        from filelock import FileLock
-
         facts = [
             ("Blocker", blocker.kind),
             ("Why", reason),

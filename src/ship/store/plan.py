@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
+lazy from filelock import FileLock
+
 from ship.errors import ShipError
 from ship.project import Project
 from ship.store import plan_writer
@@ -53,7 +55,7 @@ class _Text:
             endings[-1] = last.removeprefix(last.rstrip("\r\n"))
         elif edit.start and not self._lines[edit.start - 1].endswith(("\r", "\n")):
             self._lines[edit.start - 1] += self._newline
-        self._lines[edit.start : edit.end] = map(str.__add__, new, endings)
+        self._lines[edit.start : edit.end] = map(str.__add__, new, endings, strict=False)
 
 
 @lru_cache(maxsize=2)
@@ -110,8 +112,6 @@ class PlanFile:
 
     @contextmanager
     def _editing(self) -> Iterator[_Text]:
-        from filelock import FileLock
-
         with FileLock(self._lock), self._reading() as text:
             before = str(text)
             yield text

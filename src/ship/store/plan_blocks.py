@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ship.store import plan_syntax as syntax
 from ship.text import one_line
+lazy from ship.store.plan_markdown import read
 
 _HEADING = re.compile(r"(#{1,6}) (\w.*[^# ])")
 _ITEM = re.compile(r"(?:[-*]|\d{1,3}\.) (?:\[[ x]\] )?(\S.*)")
@@ -85,8 +86,6 @@ def _ordinary(lines: Sequence[str], start: int, end: int) -> list[Block] | None:
 def _parsed(lines: Sequence[str], start: int, end: int) -> list[Block]:
     if not any(lines[start:end]):
         return []
-    from ship.store.plan_markdown import read
-
     return [b._replace(start=b.start + start, end=b.end + start) for b in read(lines[start:end])]
 
 

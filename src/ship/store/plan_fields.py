@@ -2,14 +2,11 @@
 
 import re
 from enum import StrEnum
-from typing import TypeVar
 
 from ship.brief import Guard, Kind
 from ship.store.features import Status
 from ship.store.plan_blocks import Block, Malformed
 from ship.text import one_line, suggestion
-
-Name = TypeVar("Name", bound=StrEnum)
 
 STATUS_WORD = re.compile(r"pending|in[\s_-]*progress|shipped|blocked|skipped", re.I)
 
@@ -82,7 +79,7 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text).lower()
 
 
-def _named(names: type[Name], text: str, field: Block) -> Name:
+def _named[Name: StrEnum](names: type[Name], text: str, field: Block) -> Name:
     word = _letters(_ASIDE.sub("", text))
     for name in names:
         if _letters(name) == word:

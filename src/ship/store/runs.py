@@ -10,14 +10,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from filelock import BaseFileLock, FileLock
 
 from ship.brief import Question
 from ship.store.database import connect
 from ship.store.items import Blocker, BlockerKind, Item, Spending, State
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 _DELIVERED = ("branch", "pull", "url")
 
@@ -151,10 +149,8 @@ class Store:
         )
         return [Spending(role, model, usd, bool(e), *rest) for role, model, usd, e, *rest in rows]
 
-    def lock(self, name: str) -> "BaseFileLock":
+    def lock(self, name: str) -> BaseFileLock:
         """A lock across processes. The kernel frees it when its holder dies."""
-        from filelock import FileLock
-
         return FileLock(self._lock_file(name), thread_local=False)
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 import os
 from importlib import import_module
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ship.errors import ShipError
@@ -10,20 +9,19 @@ from ship.text import one_line
 from ship.trackers import references
 from ship.trackers.references import Page
 from ship.trackers.references import looks_like_ticket as looks_like_ticket
+lazy from ship.project import Project
+lazy from ship.services import hosts
+lazy from ship.services.origin import Origin
+lazy from ship.settings import Settings
+lazy from ship.trackers.protocol import Tracker
+lazy from ship.trackers.shelf import Shelf
 
 # Every bare `ship WORD` asks `looks_like_ticket`, so the rest is imported when it is used.
-if TYPE_CHECKING:
-    from ship.project import Project
-    from ship.services.origin import Origin
-    from ship.settings import Settings
-    from ship.trackers.protocol import Tracker
 
 _ON_A_FORGE = ("github", "gitea")
 
 
-def tracker(project: "Project", settings: "Settings", reference: str | None = None) -> "Tracker":
-    from ship.services import hosts
-
+def tracker(project: Project, settings: Settings, reference: str | None = None) -> Tracker:
     chosen = kind(project, settings, reference)
     origin = _origin(project, settings) if chosen in _ON_A_FORGE else None
     if origin:
@@ -34,11 +32,8 @@ def tracker(project: "Project", settings: "Settings", reference: str | None = No
     return found
 
 
-def kind(project: "Project", settings: "Settings", reference: str | None = None) -> str:
+def kind(project: Project, settings: Settings, reference: str | None = None) -> str:
     """The setting, or else what the reference, the folder, the remote and the credentials say."""
-    from ship.services import hosts
-    from ship.trackers.shelf import Shelf
-
     if settings.tracker.kind:
         return settings.tracker.kind
     word, shelf = (reference or "").strip(), Shelf(project)
@@ -55,10 +50,8 @@ def kind(project: "Project", settings: "Settings", reference: str | None = None)
     return _by_credential(settings) or (forge if forge and not word else "folder")
 
 
-def key(project: "Project", settings: "Settings", reference: str) -> str:
+def key(project: Project, settings: Settings, reference: str) -> str:
     """The one spelling of a ticket's key, however it was named."""
-    from ship.trackers.shelf import Shelf
-
     word, chosen = reference.strip(), kind(project, settings, reference)
     if page := references.page(word):
         _require_ours(page, chosen, project, settings)
@@ -79,12 +72,12 @@ def key(project: "Project", settings: "Settings", reference: str) -> str:
     return found
 
 
-def _prefixed(word: str, settings: "Settings", otherwise: str | None = None) -> str:
+def _prefixed(word: str, settings: Settings, otherwise: str | None = None) -> str:
     number, prefix = references.number(word), references.prefix(settings.ticket_prefix or otherwise)
     return f"{prefix}-{number}" if number and prefix else number or word
 
 
-def _by_credential(settings: "Settings") -> str | None:
+def _by_credential(settings: Settings) -> str | None:
     linear = os.getenv("LINEAR_API_KEY")
     jira = os.getenv("JIRA_API_TOKEN") and _jira_url(settings)
     if linear and jira:
@@ -95,13 +88,11 @@ def _by_credential(settings: "Settings") -> str | None:
     return "linear" if linear else "jira" if jira else None
 
 
-def _jira_url(settings: "Settings") -> str:
+def _jira_url(settings: Settings) -> str:
     return settings.tracker.url or os.getenv("JIRA_URL", "")
 
 
-def _origin(project: "Project", settings: "Settings") -> "Origin":
-    from ship.services import hosts
-
+def _origin(project: Project, settings: Settings) -> Origin:
     origin = hosts.locate(project, settings)
     if origin is None:
         raise ShipError(
@@ -111,7 +102,7 @@ def _origin(project: "Project", settings: "Settings") -> "Origin":
     return origin.at(settings.tracker.url) if settings.tracker.kind in _ON_A_FORGE else origin
 
 
-def _require_ours(page: Page, chosen: str, project: "Project", settings: "Settings") -> None:
+def _require_ours(page: Page, chosen: str, project: Project, settings: Settings) -> None:
     """An address only ever supplies a key, so another site's would name the wrong ticket."""
     if page.service != ("forge" if chosen in _ON_A_FORGE else chosen):
         raise ShipError(

@@ -61,7 +61,7 @@ class Folder:
         for other in shelf.paths():
             try:
                 entries.append(self._entry(other))
-            except (ShipError, OSError):
+            except ShipError, OSError:
                 continue  # Another ticket's fault is no reason to stop. As a blocker it is open.
         return next(it for it in self._linked(entries, shelf) if it.key == path.stem)
 

@@ -38,7 +38,7 @@ class Front:
     after: int
 
     @classmethod
-    def of(cls, text: str) -> "Front":
+    def of(cls, text: str) -> Front:
         if "\r" in text and "\n" not in text:
             raise Malformed("its lines end in CR, and not in LF or CRLF")
         opening = _OPENING.match(text)

@@ -105,7 +105,7 @@ class Api:
         )
         try:
             reply = dict(response.json())
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise ShipError(
                 f"{response.url} does not answer as Linear does.", "Check `tracker.url`."
             ) from None

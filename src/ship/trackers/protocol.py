@@ -39,7 +39,7 @@ class Ticket:
     def heading(self) -> str:
         return one_line(self.title, 200) or self.key
 
-    def has_link(self, relation: "Relation", other: str) -> bool:
+    def has_link(self, relation: Relation, other: str) -> bool:
         links = self.blocked_by if relation is Relation.BLOCKED_BY else self.related
         return any(link.key == other for link in links)
 

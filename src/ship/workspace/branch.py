@@ -34,7 +34,7 @@ class Branch:
     """ship made it, and keeps it checked out in a worktree whose files it updates itself."""
 
     @classmethod
-    def named(cls, git: Git, name: str | None, start: str, *, own: bool = False) -> "Branch":
+    def named(cls, git: Git, name: str | None, start: str, *, own: bool = False) -> Branch:
         """With no name, the branch that is checked out."""
         if name not in (None, DETACHED) and not git.maybe("check-ref-format", "--branch", name):
             raise ShipError(f"`{name}` is not a valid branch name.", "Choose another.")

@@ -41,7 +41,7 @@ class Listing:
     submodules: dict[str, str]
 
     @classmethod
-    def of(cls, git: Git, tree: str) -> "Listing":
+    def of(cls, git: Git, tree: str) -> Listing:
         listing = cls({}, {})
         for entry in git.entries(tree):
             facts, _, path = entry.partition("\t")

@@ -6,14 +6,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import docker
+lazy from docker import APIClient
+lazy from docker.errors import APIError, DockerException, NotFound
 
 from ship.errors import NotShipped
 from ship.text import counted, one_line
 from ship.workspace.teardown import Within
-
-if TYPE_CHECKING:
-    from docker import APIClient
 
 ANSWER_SECONDS = 10
 STOP_SECONDS = 10
@@ -91,8 +92,6 @@ def projects(within: Within, given: Callable[[str], bool], since: float) -> Proj
 
 
 def take_down(project: ComposeProject) -> None:
-    from docker.errors import NotFound
-
     with _engine() as api:
         for container in project.containers:
             with suppress(NotFound):
@@ -107,10 +106,7 @@ def take_down(project: ComposeProject) -> None:
 
 
 @contextmanager
-def _engine() -> Iterator["APIClient"]:
-    import docker
-    from docker.errors import APIError, DockerException
-
+def _engine() -> Iterator[APIClient]:
     try:
         with docker.from_env(timeout=ANSWER_SECONDS).api as api:
             yield api

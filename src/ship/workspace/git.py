@@ -89,11 +89,11 @@ class Git:
         """The output of a command that was given `-z`."""
         return self(*args).split("\0")[:-1]
 
-    def using(self, **env: str) -> "Git":
+    def using(self, **env: str) -> Git:
         return replace(self, env={**self.env, **env})
 
     @property
-    def as_ship(self) -> "Git":
+    def as_ship(self) -> Git:
         """For ship's own records, which need no identity from the user."""
         return self.using(**_SCRIBE)
 
@@ -198,7 +198,7 @@ class Git:
         return tree, conflicts
 
     @contextmanager
-    def scratch_index(self, tree: str) -> Iterator["Git"]:
+    def scratch_index(self, tree: str) -> Iterator[Git]:
         """Git with an index of its own that holds `tree`, so that the user's is left alone."""
         with tempfile.TemporaryDirectory(prefix="ship-index-") as folder:
             git = self.using(GIT_INDEX_FILE=f"{folder}/index")
@@ -211,7 +211,7 @@ class Git:
         return tree
 
     @property
-    def _repository(self) -> "_Repository":
+    def _repository(self) -> _Repository:
         return _Repository(self.cwd, self.env.get("GIT_DIR"))
 
 

@@ -6,14 +6,14 @@ import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ship.project import Project
 from ship.workspace.git import Git
 from ship.workspace.leftovers import emptied, remove
-
-if TYPE_CHECKING:
-    from ship.workspace.worktrees import Worktree
+lazy from ship.workspace import process
+lazy from ship.workspace.sandbox import Purpose
+lazy from ship.workspace.setup import SetupFailed
+lazy from ship.workspace.worktrees import Worktree
 
 MARK = "# ship pre-commit gate"
 KEPT = "pre-commit.before-ship"
@@ -30,13 +30,11 @@ class HookResult:
     """The commit message, as the commit-msg hook left it."""
 
 
-async def run_hooks(project: Project, worktree: "Worktree", base: str, message: str) -> HookResult:
+async def run_hooks(project: Project, worktree: Worktree, base: str, message: str) -> HookResult:
     """Run pre-commit and commit-msg as a commit would. They may edit the worktree's files."""
     hooks = _hooks(project)
     if not hooks:
         return HookResult(True, "", message)
-    from ship.workspace.setup import SetupFailed
-
     try:
         await worktree.set_up()
     except SetupFailed as failure:
@@ -59,14 +57,11 @@ async def run_hooks(project: Project, worktree: "Worktree", base: str, message: 
 
 async def _commit(
     project: Project,
-    worktree: "Worktree",
+    worktree: Worktree,
     hooks: list[tuple[str, Path]],
     folder: Path,
     message: str,
 ) -> HookResult:
-    from ship.workspace import process
-    from ship.workspace.sandbox import Purpose
-
     draft = folder / "COMMIT_EDITMSG"
     draft.write_text(message.rstrip("\n") + "\n", encoding="utf-8")
     sandbox = worktree.sandbox(Purpose.GATES, writable=[folder])

@@ -38,7 +38,7 @@ _GRACE_SECONDS = 0.5
 _ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def main() -> "NoReturn":
+def main() -> NoReturn:
     """The arguments are a file that holds the order, or `-`, and more for the program."""
     order = _read(sys.argv[1])
     order["argv"] += sys.argv[2:]
@@ -52,7 +52,7 @@ def main() -> "NoReturn":
     os._exit(_exit_code(os.waitpid(keeper, 0)[1]))
 
 
-def _read(source: str) -> "Order":
+def _read(source: str) -> Order:
     with open(0 if source == "-" else source, "rb", closefd=source != "-") as file:
         order: Order = marshal.loads(file.read())
     if source == "-":
@@ -60,7 +60,7 @@ def _read(source: str) -> "Order":
     return order
 
 
-def _keep(order: "Order", front_gone: int) -> int:
+def _keep(order: Order, front_gone: int) -> int:
     os.setsid()
     lifeline = os.open(order["lifeline"], os.O_RDONLY)
     if sys.platform == "linux":
@@ -78,7 +78,7 @@ def _keep(order: "Order", front_gone: int) -> int:
     return _exit_code(ended[1])
 
 
-def _become(order: "Order", origin: str) -> "NoReturn":
+def _become(order: Order, origin: str) -> NoReturn:
     try:
         os.setsid()
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -95,7 +95,7 @@ def _become(order: "Order", origin: str) -> "NoReturn":
         os._exit(126)
 
 
-def _end_after(wait: "Callable[[], object]", program: int) -> None:
+def _end_after(wait: Callable[[], object], program: int) -> None:
     wait()
     _signal(-program, signal.SIGTERM)
     time.sleep(_GRACE_SECONDS)
@@ -127,7 +127,7 @@ def _is_child(pid: str) -> bool:
     try:
         with open(f"/proc/{pid}/stat", "rb") as status:
             return int(status.read().rpartition(b")")[2].split()[1]) == os.getpid()
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return False
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+lazy from dotenv.parser import parse_stream
+
 from ship.errors import ShipError
 from ship.events import Emit, Note
 from ship.project import Project
@@ -144,8 +146,6 @@ def _content(path: Path) -> object:
 
 def _values(path: Path) -> Iterator[str]:
     """The values of a dotenv file, or the whole of a file that is one word, such as a key."""
-    from dotenv.parser import parse_stream
-
     text = path.read_bytes().decode("utf-8-sig", errors="replace")
     yield from (binding.value for binding in parse_stream(io.StringIO(text)) if binding.value)
     if len(text.split()) == 1 and "=" not in text.strip().rstrip("="):

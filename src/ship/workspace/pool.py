@@ -12,17 +12,14 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import platformdirs
+lazy from filelock import BaseFileLock, FileLock
 
 from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Settings
 from ship.text import read_text, write_text
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 PATIENCE_SECONDS = 5
 _INSTALL_TIME = "install-seconds"
@@ -34,9 +31,7 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
-def lock(path: Path) -> "BaseFileLock":
-    from filelock import FileLock
-
+def lock(path: Path) -> BaseFileLock:
     return FileLock(path, thread_local=False)
 
 
@@ -132,7 +127,7 @@ class Pool:
                     yield slot
                     return
 
-    def spares(self, kind: str, number: int) -> Generator[Slot, None, None]:
+    def spares(self, kind: str, number: int) -> Generator[Slot]:
         """The next worktrees to be reserved. None can be while the caller is busy with it."""
         for slot in islice(self._unreserved(kind), number):
             with self._trying(slot) as free:

@@ -16,6 +16,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlparse
+lazy from importlib.metadata import PathDistribution, distributions
 
 from ship.errors import ShipError
 from ship.project import Project
@@ -50,7 +51,7 @@ class UserPython:
     scripts: tuple[Path, ...]
 
     @classmethod
-    def find(cls, project: Project) -> "UserPython | None":
+    def find(cls, project: Project) -> UserPython | None:
         for program in _candidates(project):
             command = [program, "-EB", "-c", _PROBE]
             done = subprocess.run(command, cwd=project.root, capture_output=True, input=b"")
@@ -79,7 +80,7 @@ class Mirror:
     tree: Path
 
     @classmethod
-    def of(cls, project: Project, tree: Path) -> "Mirror":
+    def of(cls, project: Project, tree: Path) -> Mirror:
         main = [project.git_dir.parent] if project.git_dir.name == ".git" else []
         return cls((project.root, *main), tree)
 
@@ -178,7 +179,7 @@ def _origin(info: Path) -> tuple[Path | None, bool]:
         folder = Path(unquote(urlparse(record["url"]).path))
         editable = record.get("dir_info", {}).get("editable", False)
         return folder if folder.is_dir() else None, editable
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         return None, False
 
 
@@ -186,8 +187,6 @@ def _own_distributions(
     site: Path, mirror: Mirror, projects: Mapping[str, str]
 ) -> Iterator[tuple[Path, set[str]]]:
     """The folder of each installed distribution of the project, and the code that it installed."""
-    from importlib.metadata import PathDistribution
-
     for info in site.glob("*.*-info"):
         distribution, (origin, _) = PathDistribution(info), _origin(info)
         inside = origin and mirror.within(origin)
@@ -268,8 +267,6 @@ def _scripts(user: UserPython) -> Sequence[Path]:
     """Outside an environment, a folder of programs also holds many that are not this Python's."""
     if user.isolated:
         return [script for folder in user.scripts for script in folder.iterdir()]
-    from importlib.metadata import distributions
-
     names: set[str] = set()
     for found in distributions(path=list(map(str, user.sites))):
         names |= found.entry_points.select(group="console_scripts").names

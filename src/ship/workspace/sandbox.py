@@ -16,6 +16,7 @@ from ship.workspace import caches, credentials, gitshim, lifeline, secrets
 from ship.workspace.credentials import real
 from ship.workspace.grants import hint
 from ship.workspace.policy import Policy, within
+lazy from ship.workspace import landlock
 
 _SEATBELT = "/usr/bin/sandbox-exec"
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP")
@@ -81,8 +82,6 @@ def require_sandbox(settings: Settings) -> None:
 
 def _offered() -> bool:
     if sys.platform == "linux":
-        from ship.workspace import landlock
-
         return landlock.version() > 0
     return os.access(_SEATBELT, os.X_OK)
 

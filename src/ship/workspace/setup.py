@@ -124,7 +124,7 @@ class Dependencies:
         """Whether set-up made this file, and nothing has touched it since."""
         try:
             return self.installed.files[name] == os.lstat(f"{self._tree}/{name}").st_ctime_ns
-        except (KeyError, OSError):
+        except KeyError, OSError:
             return False
 
     def intact(self) -> bool:

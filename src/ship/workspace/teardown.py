@@ -9,12 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic, sleep
-from typing import TYPE_CHECKING
+
+lazy import psutil
 
 from ship.text import counted, one_line
-
-if TYPE_CHECKING:
-    import psutil
 
 GRACE_SECONDS = 5
 
@@ -45,8 +43,6 @@ class Processes:
 
 def running(within: Within) -> Processes:
     """All but ship itself, its ancestors, and whatever reads its output."""
-    import psutil
-
     me = psutil.Process()
     own, own_unit = {me.pid, *(parent.pid for parent in me.parents())}, _unit_of(me.pid)
     found, denied = [], 0
@@ -96,7 +92,7 @@ def _unit_of(pid: int) -> str | None:
     return None
 
 
-def _origins(process: "psutil.Process") -> list[Path]:
+def _origins(process: psutil.Process) -> list[Path]:
     if not (arguments := process.cmdline()) and not process.exe():
         return []  # A kernel thread.
     places = [Path(place) for place in (process.cwd(), process.exe()) if place]
@@ -117,17 +113,13 @@ def _reads_our_output(pid: int) -> bool:
     return False
 
 
-def _handle(pid: int) -> "psutil.Process | None":
-    import psutil
-
+def _handle(pid: int) -> psutil.Process | None:
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid)
     return None
 
 
-def _living(process: Process) -> "psutil.Process | None":
-    import psutil
-
+def _living(process: Process) -> psutil.Process | None:
     with suppress(psutil.NoSuchProcess):
         handle = psutil.Process(process.pid)
         if handle.create_time() == process.started and handle.status() != psutil.STATUS_ZOMBIE:
@@ -136,8 +128,6 @@ def _living(process: Process) -> "psutil.Process | None":
 
 
 def _send(process: Process, signals: Sequence[int]) -> None:
-    import psutil
-
     if handle := _living(process):
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
             for number in signals:

@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from ship.events import Acted, Emit, Logged
 from ship.project import Project
@@ -26,8 +25,6 @@ from ship.workspace.recipes import matcher
 from ship.workspace.sandbox import Purpose, Sandbox, confine, grant_hint
 from ship.workspace.setup import SETUP_SECONDS, Dependencies, SetupFailed, Step
 from ship.workspace.variables import variables
-
-T = TypeVar("T")
 
 _TOOLCHAINS = ("node", "cargo", "rustc", "go", "uv", "poetry", "npm", "pnpm", "yarn")
 # A reader holds its worktree for minutes, and has no use for the gates' warm one.
@@ -344,7 +341,7 @@ class Worktrees:
         )
 
 
-async def _whole(work: Callable[[], T]) -> T:
+async def _whole[T](work: Callable[[], T]) -> T:
     """Run in a thread. A cancelled caller waits for it, since a thread cannot be stopped."""
     task = asyncio.ensure_future(asyncio.to_thread(work))
     try:

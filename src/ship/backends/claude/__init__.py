@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from pydantic import BaseModel
+
 from ship.backends.accounts import Account
-from ship.backends.protocol import Call, Credential, Listener, Reply
+from ship.backends.protocol import Call, Credential, Listener
 from ship.settings import Provider
+lazy from ship.backends.claude.turn import Turn
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,5 @@ class Claude:
     def searches_web(self) -> bool:
         return self.account.searches_web
 
-    async def call(self, call: Call[Reply], listener: Listener) -> Reply:
-        from ship.backends.claude.turn import Turn
-
+    async def call[Reply: BaseModel](self, call: Call[Reply], listener: Listener) -> Reply:
         return await Turn(self.agent, self.account, call, listener).run()

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Generic
+from typing import Any
 
 from claude_agent_sdk import (
     AssistantMessage,
@@ -19,6 +19,7 @@ from claude_agent_sdk import (
     ToolResultBlock,
     UserMessage,
 )
+from pydantic import BaseModel
 
 from ship.backends import content
 from ship.backends.accounts import Account
@@ -31,7 +32,6 @@ from ship.backends.protocol import (
     ConversationLost,
     Listener,
     NoReply,
-    Reply,
     Silent,
     Usage,
     UsageLimit,
@@ -43,7 +43,7 @@ from ship.settings import Provider
 _KILLED = (-9, -15, 128 + 9, 128 + 15)
 
 
-class Turn(Generic[Reply]):
+class Turn[Reply: BaseModel]:
     def __init__(self, agent: Provider, account: Account, call: Call[Reply], listener: Listener):
         if call.extensions:
             call = replace(call, sandbox=tools.with_skills(call.sandbox))

@@ -4,9 +4,9 @@ import asyncio
 import os
 import time
 from contextlib import suppress
-from typing import Generic
 
 from openai_codex.errors import CodexError
+from pydantic import BaseModel
 
 from ship.backends import content, failures, prices
 from ship.backends.accounts import Account
@@ -16,7 +16,6 @@ from ship.backends.protocol import (
     Call,
     ConversationLost,
     Listener,
-    Reply,
     Silent,
     Usage,
     UsageLimit,
@@ -42,7 +41,7 @@ _STATUSES = {
 }
 
 
-class Turn(Generic[Reply]):
+class Turn[Reply: BaseModel]:
     def __init__(self, agent: Provider, account: Account, call: Call[Reply], listener: Listener):
         self._agent, self._account, self._call, self._listener = agent, account, call, listener
         self._server = Server(launch.config(agent, account, call))

@@ -31,13 +31,13 @@ class Conversation:
     """Learnt from an overflow."""
 
     @classmethod
-    def open(cls, id: str | None) -> "Conversation":
+    def open(cls, id: str | None) -> Conversation:
         if id is None:
             _forget_old()
             return cls(str(uuid.uuid4()))
         try:
             conversation = cls(**json.loads(_file(id).read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             raise ConversationLost("Its conversation is gone.") from None
         conversation.close_calls("ship stopped before this finished.")
         return conversation

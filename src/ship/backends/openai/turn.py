@@ -3,14 +3,16 @@
 import json
 import os
 from contextlib import suppress
-from typing import Any, Generic
+from typing import Any
+
+from pydantic import BaseModel
 
 from ship.backends import content, prices, toolbox
 from ship.backends.asking import Refused
 from ship.backends.openai.chat import Answer, Chat, Garbled, Overflow
 from ship.backends.openai.conversation import Conversation, Message, size
 from ship.backends.openai.endpoints import Endpoint
-from ship.backends.protocol import Call, ConversationLost, Listener, NoReply, Reply
+from ship.backends.protocol import Call, ConversationLost, Listener, NoReply
 from ship.backends.silence import Silence
 from ship.backends.toolbox import Spec, Toolbox
 from ship.errors import ShipError
@@ -29,7 +31,9 @@ _NUDGE = f"ship reads only tool calls. Go on with your tools, or call `{_REPLY}`
 _GARBLED = "Your last tool call could not be parsed. Make it again, with valid JSON arguments."
 
 
-async def run(agent: Provider, endpoint: Endpoint, call: Call[Reply], listener: Listener) -> Reply:
+async def run[Reply: BaseModel](
+    agent: Provider, endpoint: Endpoint, call: Call[Reply], listener: Listener
+) -> Reply:
     conversation = Conversation.open(call.conversation)
     silence = Silence(call.silence_seconds)
     chat = Chat(endpoint, silence)
@@ -42,7 +46,7 @@ async def run(agent: Provider, endpoint: Endpoint, call: Call[Reply], listener: 
         return await _Turn(call, chat, model, window, conversation, tools, tally).run()
 
 
-class _Turn(Generic[Reply]):
+class _Turn[Reply: BaseModel]:
     def __init__(
         self,
         call: Call[Reply],

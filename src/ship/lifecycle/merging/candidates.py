@@ -25,7 +25,7 @@ class Candidate:
     """None for a pull request that ship did not open."""
 
     @classmethod
-    def of(cls, delivery: Delivery) -> "Candidate":
+    def of(cls, delivery: Delivery) -> Candidate:
         return cls(delivery.title, delivery.pull, delivery)
 
     @property

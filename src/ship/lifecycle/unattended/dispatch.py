@@ -73,7 +73,7 @@ def _contained(ticket: Ticket) -> Iterator[None]:
     """What nobody foresaw is one ticket's failure too, and must not cancel the others."""
     try:
         yield
-    except (ShipError, Lost):
+    except ShipError, Lost:
         raise
     except Exception as error:
         cause = f"ship failed unexpectedly: {type(error).__name__}: {one_line(str(error), 300)}."

@@ -69,7 +69,7 @@ class Memory(Fact):
     """Of the note in the pull request's description, by which other machines learn of this."""
 
     @property
-    def shared(self) -> "Memory":
+    def shared(self) -> Memory:
         """A repair stays with its worktree, and the pull request has the reviewers' words."""
         if impasse := self.impasse:
             disputed = tuple(ask.but(text="") for ask in impasse.disputed)

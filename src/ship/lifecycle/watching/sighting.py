@@ -76,7 +76,7 @@ def runs_on_pulls(workflow: bytes) -> bool:
     """One that cannot be read may well be meant to."""
     try:
         events = yaml.load(workflow, yaml.BaseLoader)["on"]
-    except (yaml.YAMLError, TypeError, KeyError, RecursionError):
+    except yaml.YAMLError, TypeError, KeyError, RecursionError:
         return True
     names = [events] if isinstance(events, str) else events
     filters = events.get("push") if isinstance(events, dict) else None

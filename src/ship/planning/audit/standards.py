@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+lazy import yaml
+
 from ship.bundle import Bundle
 from ship.errors import ShipError
 from ship.project import Project
@@ -46,8 +48,6 @@ def inferred(root: Path, bundle: Bundle) -> str:
 
 def current(project: Project, bundle: Bundle) -> str:
     """The project's own file, or else what `ship init` would write."""
-    import yaml
-
     path = project.folder / NAME
     text = read_inside(project.root, f".ship/{NAME}")
     try:

@@ -2,7 +2,6 @@
 
 import re
 from enum import StrEnum
-from typing import TypeVar
 
 from ship.brief import Kind
 from ship.planning.specs import questions
@@ -11,8 +10,6 @@ from ship.planning.specs.spec import Criterion, Reproduction, Slice, Spec, Statu
 from ship.store.plan_blocks import Malformed
 from ship.store.plan_syntax import prose
 from ship.text import fenced, one_line
-
-Word = TypeVar("Word", bound=StrEnum)
 
 _NONE = re.compile(r"(?i)(none|nothing|anything)\.?")
 _LISTS = {
@@ -81,7 +78,7 @@ def slug(id: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", id.lower()))[:60]
 
 
-def _word(usual: Word, word: str) -> Word:
+def _word[Word: StrEnum](usual: Word, word: str) -> Word:
     try:
         return type(usual)(slug(word) or usual)
     except ValueError:

@@ -32,7 +32,7 @@ class Definition:
     words: frozenset[str]
     """The names in its body that could stand for a check."""
     dialect: Dialect
-    helpers: tuple["Definition", ...] = ()
+    helpers: tuple[Definition, ...] = ()
     """The functions and fixtures of its own file that it names."""
 
     @cached_property
@@ -54,12 +54,12 @@ class Definition:
     def always_skips(self) -> bool:
         return bool(re.search(self.dialect.skips, self.text))
 
-    def inverts(self, old: "Definition") -> bool:
+    def inverts(self, old: Definition) -> bool:
         """Whether it has assertions, and now passes when they fail."""
         was, now = (re.search(self.dialect.inverts, form.text) for form in (old, self))
         return bool(now and not was and _ASSERTION.search(self.text))
 
-    def empties(self, old: "Definition") -> bool:
+    def empties(self, old: Definition) -> bool:
         """Whether it checks nothing, as the old form did. A new call may be a helper that does."""
         if old.words and not self.words:
             return True

@@ -36,7 +36,7 @@ class Findings:
     """Some test may fail at the base without ship being able to tell."""
 
     @classmethod
-    def of(cls, parts: Iterable["Findings"]) -> "Findings":
+    def of(cls, parts: Iterable[Findings]) -> Findings:
         parts = list(parts)
         return cls(
             holds=tuple(dict.fromkeys(hold for part in parts for hold in part.holds)),

@@ -21,7 +21,7 @@ def with_old_settings(path: str, old: str, new: str, manifest: Manifest) -> str:
     load, dump = _FORMATS.get(posixpath.splitext(path)[1], (_load_ini, _dump_ini))
     try:
         before, after = (dict(_leaves(load(text))) if text else {} for text in (old, new))
-    except (ValueError, configparser.Error, AttributeError):
+    except ValueError, configparser.Error, AttributeError:
         return old
     leaves = {keys: value for keys, value in after.items() if not _steers(keys, manifest)}
     leaves |= {keys: value for keys, value in before.items() if _steers(keys, manifest)}

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+lazy from wcmatch import glob
+
 from ship.proof.survey.checks import Checks
 from ship.proof.survey.tree import Tree, joined, lineage, listed, parent, relative
 
@@ -131,8 +133,6 @@ def _belongs(tree: Tree, checks: Checks, folder: str) -> bool:
     """A workspace above a folder has the last word on it."""
     for above in lineage(folder)[1:]:
         if members := _globs(tree, above, checks.members):
-            from wcmatch import glob
-
             left_out = [f"!{pattern}" for pattern in _globs(tree, above, checks.non_members)]
             flags = glob.GLOBSTAR | glob.NEGATE | glob.BRACE
             inside = relative(folder, above)

@@ -14,6 +14,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+lazy import yaml
+
 from ship.errors import ShipError
 from ship.nested import dig
 from ship.text import one_line
@@ -139,8 +141,6 @@ def _parse(path: str, text: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    import yaml
-
     try:
         # The base loader keeps every value as text, and lets tags such as GitLab's through.
         return yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
