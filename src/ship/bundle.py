@@ -17,6 +17,11 @@ _INSTALLED = Path(__file__).parent / "_bundled"
 DATA = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2]
 """The parent of the data folders: inside a wheel, or the root of a checkout."""
 
+_FILES = (
+    *("agents/[!.]*.md", "rubric/[!.]*.md", "rubric/[!.]*.toml"),
+    *("gates/[!.]*.toml", "gates/[!.]*/[!.]*.toml"),
+)
+
 _toml = cache(tomllib.loads)
 
 
@@ -24,13 +29,12 @@ class Bundle:
     """Reads everything when it is made, so that later edits cannot steer a run."""
 
     def __init__(self, replacements: Path | None = None) -> None:
-        self._files = {
-            f"{folder}/{path.name}": read_text(path)
-            for root in filter(None, (DATA, replacements))
-            for folder in ("agents", "rubric", "gates")
-            for path in sorted((root / folder).glob("[!.]*"))
-            if path.suffix in (".md", ".toml")
-        }
+        self._files: dict[str, str] = {}
+        for root in filter(None, (DATA, replacements)):
+            for path in (path for pattern in _FILES for path in sorted(root.glob(pattern))):
+                name = path.relative_to(root).as_posix()
+                self._files.pop(name, None)  # So that a replacement comes after ship's own.
+                self._files[name] = read_text(path)
 
     def render(self, name: str, **facts: object) -> str:
         """A template such as `agents/generator.md`. Its `fenced` filter keeps text as data."""
@@ -50,13 +54,11 @@ class Bundle:
             raise _broken(name, error) from None
 
     def stacks[Model: BaseModel](self, section: str, model: type[Model]) -> dict[str, Model]:
-        """One section of every stack file that has it, by the stack's name."""
+        """One section of each stack, from `gates/STACK.toml` or a file in `gates/STACK/`."""
         return {
-            Path(name).stem: self.table(name, model, section)
+            name.split("/")[1].removesuffix(".toml"): self.table(name, model, section)
             for name in self._files
-            if name.startswith("gates/")
-            and name.endswith(".toml")
-            and section in self._parsed(name)
+            if name.startswith("gates/") and section in self._parsed(name)
         }
 
     def _parsed(self, name: str) -> dict[str, Any]:

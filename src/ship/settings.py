@@ -220,6 +220,7 @@ class Settings(Section):
         BeforeValidator(lambda gates: _without_nulls(gates)),
     ] = {}
     setup: Command | Literal[False] | None = None
+    build: Command | Literal[False] | None = None
     baseline: Command | None = None
     workflow: Workflow = Field(default_factory=Workflow)
     agents: Agents = Field(default_factory=Agents)

@@ -97,9 +97,9 @@ def standing(
 
 def _as_merged(project: Project, item: Item) -> Item:
     """The user may have landed it by hand, which only the next run will record."""
-    if item.state is State.UNLANDED and item.head:
-        if Git(project.root).contains("HEAD", item.head):
-            return replace(item, state=State.SHIPPED, reason=f"You landed {item.head[:7]}.")
+    unlanded = item.state is State.UNLANDED
+    if unlanded and item.head and Git(project.root).contains("HEAD", item.head):
+        return replace(item, state=State.SHIPPED, reason=f"You landed {item.head[:7]}.")
     return item
 
 

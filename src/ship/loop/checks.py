@@ -102,6 +102,7 @@ class Checks:
     def _use(self, inference: Inference) -> None:
         session = self._session
         self._inference = inference
+        session.worktrees.use(inference.preparation)
         self._prover = Prover(
             session.project,
             session.rules,

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from ship.errors import ShipError
-from ship.proof.results import Gate, GateKind
+from ship.proof.results import Gate, GateKind, LeftOut
 from ship.proof.runners import Runners
 from ship.proof.survey.findings import Offer, Survey
 from ship.proof.survey.offers import offers, recipes
@@ -17,6 +17,7 @@ from ship.proof.survey.tree import joined
 from ship.proof.survey.usage import NAMES
 from ship.rules import Rules
 from ship.settings import GateSetting
+from ship.workspace.preparation import BuildStep, Preparation
 
 Found = tuple[Gate, str]
 """A gate, and the evidence for it."""
@@ -50,6 +51,17 @@ class Inference:
     """Sentences on checks that were seen and not taken."""
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
     """By gate, the programs that are neither installed nor to come from a lock file."""
+    inferred: frozenset[str] = frozenset()
+    """The gates that ship found, also if the settings repeat them word for word."""
+    from_ci: frozenset[str] = frozenset()
+    """Those of them that only CI asks for, and that are left out if they cannot run here."""
+    candidates: Mapping[str, tuple[Gate, ...]] = field(default_factory=dict)
+    """By test gate, what to try next under its name if it cannot start or cannot fail."""
+    left_out: tuple[LeftOut, ...] = ()
+    preparation: Preparation = field(default_factory=Preparation)
+    """With the `build` setting in place of what was inferred, if there is one."""
+    fingerprint: str = field(default="", compare=False)
+    """Of the files that all this was read from."""
 
 
 def infer(root: Path, rules: Rules) -> Inference:
@@ -68,6 +80,10 @@ def infer(root: Path, rules: Rules) -> Inference:
         lacking=tuple(kind for kind in KINDS if kind not in settled),
         empty=not survey.packages and all(map(_NOT_CODE.search, survey.tree.files)),
         notes=tuple(note for note, tool in survey.passed_over.items() if tool not in programs),
+        inferred=frozenset(name for name, (_, why) in gates.items() if why != SET_BY_USER),
+        preparation=Preparation(
+            build=(BuildStep(build),) if (build := rules.settings.build) else ()
+        ),
         missing={
             name: absent
             for name, (gate, _) in gates.items()

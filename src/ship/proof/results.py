@@ -40,6 +40,19 @@ class Gate(Fact):
     timeout_seconds: float | None = None
 
 
+class LeftOut(Fact):
+    """A check of the project's that is not a gate."""
+
+    step: str
+    """What it is and where it stands: "`npm run e2e` in .github/workflows/ci.yml"."""
+    reason: str
+    """Follows a colon: "it needs a secret"."""
+
+    @property
+    def line(self) -> str:
+        return f"{self.step}: {self.reason}"
+
+
 class Outcome(StrEnum):
     PASSED = "passed"
     FAILED = "failed"

@@ -19,6 +19,7 @@ from ship.workspace.checkout import Checkout
 from ship.workspace.git import Git
 from ship.workspace.leftovers import vacated, walk
 from ship.workspace.pool import digest
+from ship.workspace.preparation import Preparation
 from ship.workspace.python_env import Mirror, UserPython
 from ship.workspace.recipes import Stack, is_package, matcher
 
@@ -32,6 +33,7 @@ class Lender:
     def __init__(self, project: Project, rules: Rules, emit: Emit, trusted: bool) -> None:
         self.project, self.rules, self.emit, self.trusted = project, rules, emit, trusted
         self.checkout = cache(partial(Checkout, project))
+        self.preparation = Preparation()
         self._said: set[str] = set()
 
     def say(self, text: str) -> None:

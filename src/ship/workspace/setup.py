@@ -18,6 +18,7 @@ from ship.workspace.git import Git
 from ship.workspace.leftovers import parents, remove, walk
 from ship.workspace.lent import Lender
 from ship.workspace.pool import Slot, digest
+from ship.workspace.preparation import BuildStep
 from ship.workspace.python_env import Mirror
 from ship.workspace.recipes import Package, matcher
 
@@ -35,6 +36,13 @@ class SetupFailed(ShipError):
         )
         self.command = command
         self.output = output
+
+
+class BuildFailed(SetupFailed):
+    def __init__(self, step: BuildStep, output: str, hint: str = "") -> None:
+        fix = "Mend that, or set `build` in .ship/config.json to a command that works, or to false."
+        super().__init__(step.run, output, hint or fix)
+        self.step = step
 
 
 @dataclass(frozen=True)

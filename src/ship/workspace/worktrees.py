@@ -21,6 +21,7 @@ from ship.workspace.git import Change, Git
 from ship.workspace.leftovers import emptied, parents, remove, sweep
 from ship.workspace.lent import Lender
 from ship.workspace.pool import PORTS_EACH, Pool, Slot, digest
+from ship.workspace.preparation import Preparation
 from ship.workspace.recipes import matcher
 from ship.workspace.sandbox import Purpose, Sandbox, confine, grant_hint
 from ship.workspace.setup import SETUP_SECONDS, Dependencies, SetupFailed, Step
@@ -254,6 +255,10 @@ class Worktrees:
         self._pool = Pool(project, rules.settings)
         self._prefix = "" if trusted else "guest-"
         self._reserved: dict[str, Worktree] = {}
+
+    def use(self, preparation: Preparation) -> None:
+        """For every set-up from now on."""
+        self._lender.preparation = preparation
 
     @asynccontextmanager
     async def lease(self, commit: str, purpose: Purpose = Purpose.GATES) -> AsyncIterator[Worktree]:
