@@ -155,7 +155,7 @@ class Gates:
             problem = failures.problem(ran.exit_code, ran.seconds, cases)
             by_line = problem and not any(c.outcome is Outcome.FAILED for c in cases or ())
             with log.open(errors="replace") as lines:
-                places = (reports, str(root), str(sandbox.scratch))
+                places = (reports, str(root), str(sandbox.scratch), sandbox.env["TMPDIR"])
                 diagnostics = tuple(failures.diagnostics(lines, places)) if by_line else ()
         self.emit(Logged(f"gate {gate.name}: {problem or 'passed'}", ran.output))
         output = self._hinted(ran.output) if problem else trimmed(ran.output, 2000)

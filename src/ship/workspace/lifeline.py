@@ -6,7 +6,7 @@ import hashlib
 import marshal
 import os
 import shlex
-import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,7 @@ from pathlib import Path
 import platformdirs
 
 from ship.text import write_text
+from ship.workspace.leftovers import remove
 
 _START = (
     f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); "
@@ -68,15 +69,37 @@ def _own_folder() -> Path:
 
 @cache
 def _held(parent: Path) -> Path:
-    """A folder whose `lifeline` this process has locked for the rest of its life."""
     parent.mkdir(parents=True, exist_ok=True)
-    for other in parent.glob("*/lifeline"):
-        with suppress(OSError), other.open() as file:
+    return held_folder(parent, "tmp")
+
+
+def held_folder(parent: Path, prefix: str) -> Path:
+    """A new private folder, whose `lifeline` this process locks for the rest of its life.
+
+    It is deleted at exit, or after a kill by the next process that makes one.
+    """
+    for other in filter(is_own, parent.glob(prefix + "?" * 8)):
+        with suppress(OSError), (other / "lifeline").open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            shutil.rmtree(other.parent)
-    folder = Path(tempfile.mkdtemp(dir=parent))
+            _discard(other)
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
     # Named only once it is locked, or another ship could take it for a dead one's.
     fcntl.flock(os.open(folder / "new", os.O_CREAT | os.O_RDWR, 0o600), fcntl.LOCK_EX)
     (folder / "new").rename(folder / "lifeline")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(_discard, folder)
     return folder
+
+
+def is_own(folder: Path) -> bool:
+    """Whether it is a folder of this user's, and no link to one."""
+    try:
+        status = folder.lstat()
+    except OSError:
+        return False
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid()
+
+
+def _discard(folder: Path) -> None:
+    if is_own(folder):
+        with suppress(OSError):
+            remove(folder)

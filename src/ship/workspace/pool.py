@@ -20,6 +20,8 @@ from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Settings
 from ship.text import read_text, write_text
+from ship.workspace import location
+from ship.workspace.leftovers import remove
 
 PATIENCE_SECONDS = 5
 _INSTALL_TIME = "install-seconds"
@@ -104,23 +106,25 @@ def holds_branch(tree: Path) -> bool:
 
 class Pool:
     def __init__(self, project: Project, settings: Settings) -> None:
-        home = settings.worktree_dir or platformdirs.user_data_path("ship") / "worktrees"
-        home = (project.root / home.expanduser()).resolve()
-        if home.is_relative_to(project.root) or home.is_relative_to(project.git_dir):
-            raise ShipError(
-                f"Worktrees would be in {home}, inside the checkout, where tools would find them.",
-                "Set `worktree_dir` (or SHIP_WORKTREE_DIR) to a folder outside it.",
-            )
+        self._project = project
+        home = location.choose(project, settings.worktree_dir)
         # Named after the common directory, so that all linked checkouts share one pool.
-        main = project.git_dir.parent if project.git_dir.name == ".git" else project.git_dir
+        main = location.main_checkout(project)
         self._name = re.sub(r"[^A-Za-z0-9_-]+", "-", main.name).strip("-")[:40] or "repository"
         self.folder = home / f"{self._name}-{digest(str(project.git_dir))[:8]}"
         # In the repository, so that a new clone at the same path inherits no reservation.
         self._ledger = project.state / "reservations.json"
 
+    @property
+    def folders(self) -> set[Path]:
+        """Also where worktrees were made before, by an earlier release or under other settings."""
+        reserved = (slot.folder.parent for slot in map(self.slot_of, self.holders()) if slot)
+        return {self.folder, location.in_data_folder() / self.folder.name, *reserved}
+
     @contextmanager
     def borrowed(self, kind: str) -> Iterator[Slot]:
         """The first worktree of this kind that no living process is using, warm ones first."""
+        self._clear_former(self.folders)
         for slot in chain(self._warm(kind), self._slots(kind)):
             with self._trying(slot) as free:
                 if free:
@@ -149,7 +153,8 @@ class Pool:
 
     def reserve(self, item: str, kind: str, branch: str | None = None) -> Slot:
         with self._editing() as holders:
-            if not (slot := self.slot_of(item)):
+            slot = self.slot_of(item)
+            if not (slot and (slot.folder.parent == self.folder or slot.folder.is_dir())):
                 # Services are named after their worktree, and no later branch may adopt them.
                 slot = (
                     self._slot(f"{kind}-{secrets.randbelow(10**10)}")
@@ -158,23 +163,43 @@ class Pool:
                 )
                 slot.settled.unlink(missing_ok=True)
                 holders[item] = str(slot.folder)
-        slot = self._slot(slot.folder.name)
+        if slot.folder.parent == self.folder:
+            slot = self._slot(slot.folder.name)
         if branch and branch != slot.branch:
             write_text(slot.folder / "branch", branch)
         return slot
 
     def slot_of(self, item: str) -> Slot | None:
         folder = Path(self.holders().get(item, ""))
-        ours = folder.parent == self.folder
+        ours = folder.parent.name == self.folder.name
         return Slot(folder, folder / "tree" / self._name) if ours else None
 
     def release(self, item: str) -> None:
+        folders = self.folders
         with self._editing() as holders:
             holders.pop(item, None)
+        self._clear_former(folders)
 
     def holders(self) -> dict[str, str]:
         """The folder reserved for each item."""
         return dict(json.loads(read_text(self._ledger) or "{}"))
+
+    def _clear_former(self, folders: set[Path]) -> None:
+        """Delete the idle worktrees in places where no more are made."""
+        for former in filter(os.path.isdir, folders - {self.folder}):
+            with suppress(OSError):
+                for folder in former.glob("*-[0-9]*/"):
+                    self._delete_if_idle(Slot(folder, folder / "tree" / self._name))
+                if all(path.suffix == ".lock" or path.name == "seed" for path in former.iterdir()):
+                    remove(former)
+
+    def _delete_if_idle(self, slot: Slot) -> None:
+        with self._trying(slot) as free:
+            # A person may have worked in a branch's worktree, whatever the reservations say.
+            if free and not slot.branch and str(slot.folder) not in self.holders().values():
+                with lock(self._project.state / "locks" / "worktree-add.lock"):
+                    remove(self._project.git_dir / "worktrees" / slot.name)
+                remove(slot.folder)
 
     def _unreserved(self, kind: str) -> Iterator[Slot]:
         taken = set(self.holders().values())
@@ -187,7 +212,7 @@ class Pool:
     @contextmanager
     def _trying(self, slot: Slot) -> Iterator[bool]:
         """Whether its lock could be had. If so, it is held for the block."""
-        held = lock(self.folder / f"{slot.folder.name}.lock")
+        held = lock(slot.folder.with_name(f"{slot.folder.name}.lock"))
         with suppress(TimeoutError):
             held.acquire(blocking=False)
         try:

@@ -12,7 +12,7 @@ from ship import config
 from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Grant, Settings
-from ship.workspace import caches, credentials, gitshim, lifeline, secrets
+from ship.workspace import caches, credentials, gitshim, lifeline, secrets, temporary
 from ship.workspace.credentials import real
 from ship.workspace.grants import hint
 from ship.workspace.policy import Policy, within
@@ -57,7 +57,8 @@ class Sandbox:
 
     def order(self, command: Sequence[str] = (), env: Mapping[str, str] = {}) -> bytes:
         """What the launcher needs to start a shell in this sandbox."""
-        (self.scratch / "tmp").mkdir(parents=True, exist_ok=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        temporary.folder(self.scratch)
         argv, landlock = [*shell(), *command], None
         if self.enforced and sys.platform == "linux":
             landlock = self.policy.for_landlock()
@@ -107,15 +108,16 @@ def confine(
     grant = getattr(settings.sandbox, purpose) if grants and _is_proof(purpose) else Grant()
     side = "guest" if not grants else "proof" if _is_proof(purpose) else purpose.value
     cache = caches.named("tools", project.git_dir) / side
-    own = [scratch, *caches.folders(cache), *([] if purpose is Purpose.READER else [root])]
-    for folder in (scratch / "tmp", *caches.folders(cache)):
+    tmp = temporary.folder(scratch)
+    own = [scratch, tmp, *caches.folders(cache), *([] if purpose is Purpose.READER else [root])]
+    for folder in (scratch, *caches.folders(cache)):
         folder.mkdir(parents=True, exist_ok=True)
     # What lies in a writable folder needs no rule, and may by now be a link to anywhere.
     extra = [path for path in writable if not within(path, own)]
     tools = list(credentials.tool_settings())
     git = credentials.repository_settings(project.git_dir)
     policy = _policy(project, grant, root, [*own, *extra], [*tools, git] if git else tools)
-    variables = _inherited(settings, grant) | dict.fromkeys(_TEMPORARY, str(scratch / "tmp"))
+    variables = _inherited(settings, grant) | dict.fromkeys(_TEMPORARY, str(tmp))
     if not settings.sandbox.enabled:
         return Sandbox(root, scratch, variables | dict(env), policy, enforced=False)
     variables = {name: value for name, value in variables.items() if name not in caches.OUTSIDE}

@@ -15,7 +15,7 @@ from ship.events import Acted, Emit, Logged
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import read_text, write_text
-from ship.workspace import process, warmth
+from ship.workspace import process, temporary, warmth
 from ship.workspace.checkout import Listing
 from ship.workspace.git import Change, Git
 from ship.workspace.leftovers import emptied, parents, remove, sweep
@@ -161,6 +161,7 @@ class Worktree:
             self._dependencies.forget()
             self._sweep({".git", *tracked}, settled)
         emptied(self.scratch)
+        temporary.clear(self.scratch)
         self._checkout.write(parts)
         warmth.tell_apart(self._slot, tracked)
         self._checkout.point(change)

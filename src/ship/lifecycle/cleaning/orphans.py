@@ -13,15 +13,18 @@ _REMOVERS = {"container": "rm -fv", "network": "network rm", "volume": "volume r
 
 def orphans(pool: Pool, checkouts: list[Linked]) -> Sweep:
     gone = [each.path for each in checkouts if not (each.locked or each.path.is_dir())]
-    prefix = Slot(pool.folder / "x", pool.folder).name.removesuffix("x")
+    prefixes = {top: Slot(top / "x", top).name.removesuffix("x") for top in pool.folders}
 
     def removed(path: Path) -> bool:
-        slot = path.relative_to(pool.folder).parts[:1] if path.is_relative_to(pool.folder) else ()
-        emptied = slot and not any(pool.folder.joinpath(*slot).glob("tree/*"))
+        slot = next((each for each in (path, *path.parents) if each.parent in prefixes), None)
+        emptied = slot and not any(slot.glob("tree/*"))
         return bool(emptied) or any(map(path.is_relative_to, gone))
 
     def given(name: str) -> bool:
-        return name.startswith(prefix) and removed(pool.folder / name.removeprefix(prefix))
+        return any(
+            name.startswith(prefix) and removed(top / name.removeprefix(prefix))
+            for top, prefix in prefixes.items()
+        )
 
     processes = teardown.running(removed)
     projects = compose.projects(removed, given, since=float("inf"))

@@ -110,7 +110,7 @@ def _worktrees(
 ) -> Iterator[Leftover]:
     for checkout in checkouts:
         delivery, path = deliveries.get(checkout.branch or ""), checkout.path
-        if checkout.locked or (path.is_relative_to(pool.folder) and not delivery):
+        if checkout.locked or (any(map(path.is_relative_to, pool.folders)) and not delivery):
             continue
         remove = shlex.join(["git", "worktree", "remove", str(path)])
         if f"refs/heads/{checkout.branch}" in merged and (delivery or path.is_dir()):
