@@ -221,6 +221,8 @@ class Settings(Section):
     ] = {}
     setup: Command | Literal[False] | None = None
     build: Command | Literal[False] | None = None
+    waive: Names = ()
+    """Gates that may stay as red as they are at the base."""
     baseline: Command | None = None
     workflow: Workflow = Field(default_factory=Workflow)
     agents: Agents = Field(default_factory=Agents)

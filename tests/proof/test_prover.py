@@ -23,8 +23,10 @@ def runs(events):
     return [e for e in events if isinstance(e, Logged) and e.label.startswith("gate ")]
 
 
-def check(repo, files, *gates, **options):
-    return asyncio.run(prover(repo, *gates, **options).check(change(repo, files)))
+def check(repo, files, *gates, waived=False, **options):
+    return asyncio.run(
+        prover(repo, *gates, **options).check(change(repo, files), lambda *_: waived)
+    )
 
 
 def junit(**outcomes):
@@ -76,11 +78,16 @@ def test_a_file_that_the_gate_always_rewrites_is_not_the_changes_fault(plain):
     assert check(plain, {"b.txt": ""}, gate("echo stamp >> a.txt")).sound
 
 
-def test_a_missing_program_is_named_before_anything_runs_and_never_passes(plain):
+def test_a_missing_program_never_passes(plain):
     lint = gate("no-such-linter || true", "lint", programs=("no-such-linter",))
-    with pytest.raises(ShipError, match="`no-such-linter`, which was not found"):
-        asyncio.run(prover(plain, lint).preflight(plain.head))
-    assert check(plain, {"b.txt": ""}, lint).red
+    (result,) = check(plain, {"b.txt": ""}, lint).red
+    assert "`no-such-linter` was not found" in result.problem
+
+
+def test_an_exclusive_gate_leaves_nothing_for_the_others_to_meet(plain):
+    build = gate("touch out.js", "build", exclusive=True)
+    lints = [gate(f"test ! -e out.js # {n}", f"lint{n}", GateKind.LINT) for n in range(3)]
+    assert check(plain, {"b.txt": ""}, build, *lints).sound
 
 
 def test_a_failing_baseline_command_stops_the_run(plain):
@@ -111,14 +118,14 @@ def test_a_service_that_went_away_is_not_blamed_on_the_change(plain):
 def test_on_a_red_base_only_the_same_complaints_may_remain(repo, text, sound):
     repo.commit({"a.txt": "bad one\n"})
     lint = gate("! grep -Hn bad a.txt")
-    assert check(repo, {"a.txt": text.encode()}, lint, allow_red_base=True).sound is sound
+    assert check(repo, {"a.txt": text.encode()}, lint, waived=True).sound is sound
 
 
 @pytest.mark.parametrize(("other", "sound"), [("", True), ("<failure/>", False)])
 def test_on_a_red_base_only_the_same_tests_may_fail(repo, other, sound):
     repo.commit({"report.xml": junit(old="<failure/>", other="")})
     files = {"report.xml": junit(old="<failure/>", other=other, new="")}
-    proof = check(repo, files, suite(f"{REPORT}; exit 1", None), allow_red_base=True)
+    proof = check(repo, files, suite(f"{REPORT}; exit 1", None), waived=True)
     assert proof.sound is sound
 
 

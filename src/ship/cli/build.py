@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from ship.cli.building import Allow, AllowRedBase, Branch, OpenPr, carry_out, guards
+from ship.cli.building import Allow, AllowRedBase, Branch, OpenPr, Waive, carry_out, guards
 from ship.cli.options import Detach, Json, NoInput, Yes
 from ship.cli.terminal import Terminal
 from ship.errors import ShipError
@@ -21,6 +21,7 @@ def command(
     branch: Branch = None,
     open_pr: OpenPr = False,
     allow: Allow = None,
+    waive: Waive = None,
     allow_red_base: AllowRedBase = False,
     add_tests: Annotated[
         bool, typer.Option("--add-tests", help="Add tests first, to a project that has none.")
@@ -32,7 +33,11 @@ def command(
 ) -> None:
     """Take a goal to a proved, graded commit."""
     options = Options(
-        branch=branch, allow=guards(allow), allow_red_base=allow_red_base, add_tests=add_tests
+        branch=branch,
+        allow=guards(allow),
+        waive=tuple(waive or ()),
+        allow_red_base=allow_red_base,
+        add_tests=add_tests,
     )
     id = target if target and len(target.split()) == 1 else None
     if id and (plan_only or add_tests):

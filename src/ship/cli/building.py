@@ -21,6 +21,9 @@ Allow = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Lift a gu
 AllowRedBase = Annotated[
     bool, typer.Option("--allow-red-base", help="Build although gates already fail.")
 ]
+Waive = Annotated[
+    list[str] | None, typer.Option(metavar="GATE", help="Let this gate stay as red as at the base.")
+]
 
 
 def guards(names: list[str] | None) -> tuple[Guard, ...]:

@@ -51,6 +51,7 @@ BARE_FLAGS = {
     "--branch NAME": "Land on this branch.",
     "--open-pr": "Deliver the work as a pull request.",
     "--allow NAME": "Lift a guard for this run.",
+    "--waive GATE": "Let this gate stay as red as at the base.",
     "--allow-red-base": "Build although gates already fail.",
     "--add-tests": "Add tests first, to a project that has none.",
     **{f"--{role} AGENT": f"{job} with this BACKEND[:MODEL]." for role, job in ROLES.items()},

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from ship.cli.building import Allow, AllowRedBase, carry_out, guards
+from ship.cli.building import Allow, AllowRedBase, Waive, carry_out, guards
 from ship.cli.options import Detach, Json, NoInput, Ticket, Yes
 from ship.cli.terminal import Terminal
 from ship.lifecycle.delivery import Manner
@@ -28,6 +28,7 @@ def command(
         bool, typer.Option("--unattended", help="Wait for no input, and infer no gate or preview.")
     ] = False,
     allow: Allow = None,
+    waive: Waive = None,
     allow_red_base: AllowRedBase = False,
     detach: Detach = False,
     yes: Yes = False,
@@ -43,6 +44,7 @@ def command(
         dry_run=dry_run,
         draft_only=True,
         post=post,
+        waive=tuple(waive or ()),
         allow_red_base=allow_red_base,
         spec_first=auto,
         infers=not unattended,

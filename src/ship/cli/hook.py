@@ -19,12 +19,14 @@ def command(json: Json = False) -> None:
         print_json({"gates": [result.model_dump(exclude={"cases"}) for result in results]})
     elif results:
         print_lines(line for result in results for line in _lines(result))
-    raise typer.Exit(Exit.DONE if all(result.passed for result in results) else Exit.NOT_SHIPPED)
+    green = all(result.passed or result.tolerated for result in results)
+    raise typer.Exit(Exit.DONE if green else Exit.NOT_SHIPPED)
 
 
 def _lines(result: GateResult) -> Iterator[str]:
     outcome = paint("passed", "green") if result.passed else paint("failed", "red")
+    outcome = paint("waived", "yellow") if result.tolerated else outcome
     took = "cached" if result.cached else f"{result.seconds:.1f}s"
     yield f"ship: {safe(result.gate.name)} {outcome} ({took})"
-    if not result.passed:
+    if not (result.passed or result.tolerated):
         yield safe(f"$ {result.gate.run}\n{result.output.rstrip()}\n{result.problem}")

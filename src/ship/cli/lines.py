@@ -17,7 +17,7 @@ from ship.trackers.references import looks_like_ticket
 
 OFFERED = tuple(name for name in COMMANDS if name not in ("do", "interactive", "completion"))
 
-_USERS_ALONE = {"--yes", "--close", "--allow", "--allow-red-base"}
+_USERS_ALONE = {"--yes", "--close", "--allow", "--waive", "--allow-red-base"}
 # Both lists name what is harmless, so that a new command or flag needs confirming.
 _LOCAL_COMMANDS = {"status", "show", "logs", "help", "doctor", "stop"}
 _LOCAL_COMMANDS |= {"add", "quick", "verify", "groom", "audit"}

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from ship.cli.building import Allow, AllowRedBase, Branch, OpenPr, carry_out, guards
+from ship.cli.building import Allow, AllowRedBase, Branch, OpenPr, Waive, carry_out, guards
 from ship.cli.options import Detach, Json, NoInput, Yes
 from ship.cli.terminal import Terminal
 from ship.loop.quick import brief_of, quick
@@ -18,6 +18,7 @@ def command(
     branch: Branch = None,
     open_pr: OpenPr = False,
     allow: Allow = None,
+    waive: Waive = None,
     allow_red_base: AllowRedBase = False,
     detach: Detach = False,
     yes: Yes = False,
@@ -29,7 +30,9 @@ def command(
     It is graded too if it touches more than three source files, or changes what a test expects.
     """
     brief = brief_of(" ".join(change))
-    options = Options(branch=branch, allow=guards(allow), allow_red_base=allow_red_base)
+    options = Options(
+        branch=branch, allow=guards(allow), waive=tuple(waive or ()), allow_red_base=allow_red_base
+    )
 
     async def job(session: Session) -> list[Item]:
         if not open_pr:

@@ -1,4 +1,4 @@
-from ship.cli.building import Allow, AllowRedBase, Branch, carry_out, guards
+from ship.cli.building import Allow, AllowRedBase, Branch, Waive, carry_out, guards
 from ship.cli.options import Detach, Id, Json, NoInput, Yes
 from ship.cli.terminal import Terminal
 from ship.lifecycle.proceed import retry
@@ -9,6 +9,7 @@ def command(
     id: Id,
     branch: Branch = None,
     allow: Allow = None,
+    waive: Waive = None,
     allow_red_base: AllowRedBase = False,
     detach: Detach = False,
     yes: Yes = False,
@@ -16,5 +17,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Build a blocked item afresh, from its brief as it is now."""
-    options = Options(branch=branch, allow=guards(allow), allow_red_base=allow_red_base)
+    options = Options(
+        branch=branch, allow=guards(allow), waive=tuple(waive or ()), allow_red_base=allow_red_base
+    )
     carry_out(Terminal(json, yes, no_input), lambda s: retry(s, id, options), detach=detach)

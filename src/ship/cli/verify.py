@@ -5,18 +5,19 @@ from typing import Annotated
 import typer
 
 from ship.cli import running
-from ship.cli.building import Allow, AllowRedBase, guards
-from ship.cli.options import Json, NoInput
+from ship.cli.building import Allow, AllowRedBase, Waive, guards
+from ship.cli.options import Json, NoInput, Yes
 from ship.cli.output import add_to_job_summary, print_json, print_lines
 from ship.cli.receipts import receipt_lines
 from ship.cli.terminal import Terminal
 from ship.errors import Exit, ShipError
 from ship.loop import target
+from ship.loop.run import Options
 from ship.loop.session import Session
-from ship.loop.verify import brief_for, verify
+from ship.loop.verify import Verified, brief_for, verify
 from ship.project import Project
 from ship.proof import rendering
-from ship.proof.receipt import Receipt, Result
+from ship.proof.receipt import Result
 from ship.workspace.git import Git
 lazy from ship.lifecycle import review
 lazy from ship.lifecycle.desk import Desk
@@ -40,10 +41,12 @@ def command(
         bool, typer.Option("--no-grade", help="Gates and guards only. Needs no model.")
     ] = False,
     allow: Allow = None,
+    waive: Waive = None,
     allow_red_base: AllowRedBase = False,
     markdown: Annotated[
         bool, typer.Option("--markdown", help="Print the receipt as Markdown.")
     ] = False,
+    yes: Yes = False,
     no_input: NoInput = False,
     json: Json = False,
 ) -> None:
@@ -57,35 +60,41 @@ def command(
     if post and pr is None:
         raise ShipError("--post comments on a pull request.", "Name it with --pr.")
     project, allowed = Project.find(), guards(allow)
-    terminal = Terminal(json, no_input=no_input)
-    judge = partial(verify, grade=not no_grade, allow_red_base=allow_red_base)
+    terminal = Terminal(json, yes, no_input)
+    options = Options(waive=tuple(waive or ()), allow_red_base=allow_red_base)
+    judge = partial(verify, grade=not no_grade, options=options)
 
-    async def here(session: Session, chosen: target.Target) -> Receipt:
+    async def here(session: Session, chosen: target.Target) -> Verified:
         return await judge(session, chosen, brief_for(session, chosen, brief, allowed))
 
-    async def on_forge(session: Session, reference: str) -> Receipt:
+    async def on_forge(session: Session, reference: str) -> Verified:
         async with Desk(session) as desk:
             guest = await review.receive(desk, reference)
             if brief is None:
-                receipt = await judge(session, guest.target, guest.brief(allowed))
+                done = await judge(session, guest.target, guest.brief(allowed))
             else:
-                receipt = await here(session, guest.target)
+                done = await here(session, guest.target)
             if post:
-                await review.post(desk, guest, receipt)
-            return receipt
+                await review.post(desk, guest, done.receipt)
+            return done
 
     if pr is None:
         chosen = target.resolve(Git(project.root), revision, base)
         job, rules = partial(here, chosen=chosen), target.rules_for(project, chosen.change)
     else:
         job, rules = partial(on_forge, reference=pr), None
-    receipt = running.run(terminal, job, project=project, rules=rules).masked()
-    if json:
+    done = running.run(terminal, job, project=project, rules=rules)
+    receipt = done.receipt.masked()
+    if json and done.red_base:
+        done.red_base.facts = receipt.model_dump(mode="json")
+    elif json:
         print_json(receipt.model_dump(mode="json"))
     else:
         print_lines([rendering.markdown(receipt)] if markdown else receipt_lines(receipt))
     if os.getenv("GITHUB_ACTIONS") == "true":
         print_lines(rendering.annotations(receipt), err=json or markdown)
         add_to_job_summary(rendering.markdown(receipt))
+    if done.red_base:
+        raise done.red_base
     held = receipt.verdict is Result.HELD
     raise typer.Exit(Exit.DONE if receipt.passed else Exit.NEEDS_USER if held else Exit.NOT_SHIPPED)

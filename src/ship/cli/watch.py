@@ -33,6 +33,7 @@ def command(
     ] = False,
     ticket: Annotated[list[str] | None, typer.Option("--work", hidden=True)] = None,
     allow: Hidden = None,
+    waive: Hidden = None,
     allow_red_base: Annotated[bool, typer.Option("--allow-red-base", hidden=True)] = False,
     detach: Detach = False,
     yes: Yes = False,
@@ -46,18 +47,23 @@ def command(
     reference, *words = ticket or [""]
     if detach:
         args = [f"--work={word}" for word in ticket or ()] + [f"--allow={g}" for g in guards(allow)]
-        args += ["--allow-red-base"] * allow_red_base
+        args += ["--allow-red-base"] * allow_red_base + [f"--waive={name}" for name in waive or ()]
         if len(" ".join(words).split()) == 1:  # A brainstorm, or a typo to ask about, is in view.
             with suppress(typer.Exit):
                 cli_work.command(
-                    reference, words, allow=allow, allow_red_base=allow_red_base, no_input=no_input
+                    reference,
+                    words,
+                    allow=allow,
+                    waive=waive,
+                    allow_red_base=allow_red_base,
+                    no_input=no_input,
                 )
             args = []
         running.detach(
             ["watch", *["--once"] * once, *["--pickup"] * pickup, *args], Terminal(json, yes)
         )
         return
-    manner = Manner(allow_red_base=allow_red_base)
+    manner = Manner(waive=tuple(waive or ()), allow_red_base=allow_red_base)
     request = replace(cli_work.read_words(words), manner=manner, allow=guards(allow))
 
     async def job(session: Session) -> list[Item]:

@@ -7,7 +7,7 @@ import typer
 
 from ship.brief import Question
 from ship.cli import running
-from ship.cli.building import Allow, AllowRedBase, guards
+from ship.cli.building import Allow, AllowRedBase, Waive, guards
 from ship.cli.options import Detach, Json, NoInput, Ticket, Yes
 from ship.cli.output import paint, safe
 from ship.cli.terminal import Terminal
@@ -35,6 +35,7 @@ def command(
         bool, typer.Option("--dry-run", help="Build, but push and post nothing.")
     ] = False,
     allow: Allow = None,
+    waive: Waive = None,
     allow_red_base: AllowRedBase = False,
     detach: Detach = False,
     yes: Yes = False,
@@ -54,7 +55,10 @@ def command(
     if detach:
         running.detach(sys.argv[1:], terminal)
         return
-    manner, allowed = Manner(dry_run=dry_run, allow_red_base=allow_red_base), guards(allow)
+    manner, allowed = (
+        Manner(dry_run=dry_run, waive=tuple(waive or ()), allow_red_base=allow_red_base),
+        guards(allow),
+    )
 
     async def job(session: Session) -> tuple[Item, list[Waiting]]:
         request = await _meant(terminal, words[0]) if _is_slip(words) else read_words(words)

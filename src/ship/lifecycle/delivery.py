@@ -6,6 +6,7 @@ from typing import Self
 
 from ship.brief import Brief, Guard, Question
 from ship.loop.built import Discovery
+from ship.loop.run import Options
 from ship.loop.session import PLAN
 from ship.proof.oracle import Terms
 from ship.proof.preview.shots import Captured
@@ -40,9 +41,22 @@ class Manner(Fact):
     post: bool = True
     """Write to the tracker."""
     allow_red_base: bool = False
+    waive: tuple[str, ...] = ()
     spec_first: bool = False
     """The spec and the evidence go to the pull request ahead of the build."""
     infers: bool = True
+
+    def waiving(self, asked: Manner | Options) -> Manner:
+        """With the waivers of another call as well."""
+        return self.but(
+            allow_red_base=self.allow_red_base or asked.allow_red_base,
+            waive=tuple(dict.fromkeys((*self.waive, *asked.waive))),
+        )
+
+    def options(self, allow: tuple[Guard, ...] = ()) -> Options:
+        return Options(
+            allow=allow, **self.model_dump(include={"allow_red_base", "waive", "infers"})
+        )
 
 
 class Fate(StrEnum):

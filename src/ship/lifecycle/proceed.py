@@ -66,8 +66,7 @@ async def retry(session: Session, id: str, options: Options) -> list[Item]:
             return await build_one(session, id, options)
         if delivery.stage not in (Stage.BUILDING, Stage.OPEN):
             delivery = await _anew(desk, delivery)
-        if options.allow_red_base:
-            delivery = delivery.but(manner=delivery.manner.but(allow_red_base=True))
+        delivery = delivery.but(manner=delivery.manner.waiving(options))
         if delivery.save(session.store).stage is Stage.BUILDING and not delivery.ticket:
             return [await open_pr.restart(desk, delivery, options)]
         return [await _carry_on(desk, delivery, options)]

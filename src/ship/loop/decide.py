@@ -220,6 +220,8 @@ def _unmended(work: Work, proof: Proof, when: str) -> Work:
     if proof.red:
         red = "; ".join(f"{result.gate.name}: {result.problem}" for result in proof.red)
         reason = f"Gates are still red {when} ({red})."
+        if all(result.at_base for result in proof.red):
+            reason += " They were red at the base too."
         return _blocked(work, BlockerKind.IMPLEMENTATION_FAILURE, reason, _RETHINK)
     names = ", ".join(_held_by(work))
     problems = "\n".join(f"{hold.guard}: {hold.problem}" for hold in proof.holds[:10])

@@ -39,7 +39,7 @@ async def quick(
     """Asking again for a change that is unfinished resumes it, instead of paying for it twice."""
     twins = (id for id, known in unfinished(session).items() if known.goal == brief.goal)
     id = id or next(twins, None) or session.store.new_id(QUICK)
-    async with running(session, id, options) as run:
+    async with running(session, id, options, brief) as run:
         item = await take(run, Origin(session, id), brief, quick=True)
     return [item] if item else []
 

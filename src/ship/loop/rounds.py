@@ -52,6 +52,7 @@ class Rounds:
                 self.work = self._refused(self.work, "size", excess.cause, excess.fix)
 
     async def _step(self) -> Work:
+        await self._run.checks.try_gates(self.work.base)
         match self.work.step:
             case Step.EVIDENCE:
                 return await self._gather()
@@ -109,11 +110,16 @@ class Rounds:
             return work
         await self._require_green_base()
         hurry = decide.may_hurry(work, self._git.tree_of(work.head))
-        if hurry and (red := await self._run.checks.early_red(work.change, self._proof)):
+        checks, quick = self._run.checks, work.is_one_sentence
+        if hurry and (
+            red := await checks.early_red(work.change, work.brief, self._proof, quick=quick)
+        ):
             self._proof = red
             self._ledger.receipt(work, red)
             return decide.after_early_red(work, red)
         self._proof = proof = await self._proved(work)
+        if quick:
+            await checks.require_waived(work.change, work.brief, proof)
         same_lines = partial(fingerprint, self._git)
         judged = work.judged is not None and same_lines(work.judged) == same_lines(work.change)
         work = decide.after_proof(work, proof, already_judged=judged)
@@ -182,7 +188,7 @@ class Rounds:
 
     async def _proved(self, work: Work) -> Proof:
         change, brief, addition = work.change, work.allowed, bool(work.follow_up)
-        proof = await self._run.checks.prove(change, brief)
+        proof = await self._run.checks.prove(change, brief, quick=work.is_one_sentence)
         return work.terms.enforced(self._git, change, brief, proof, addition=addition)
 
     async def _worktree(self) -> Worktree:
@@ -229,7 +235,8 @@ class Rounds:
             self._ledger.save(self.work, quietly=True)
 
     async def _require_green_base(self) -> None:
-        await self._run.checks.require_green(self.work.base, may_repair=self.work.quick)
+        work = self.work
+        await self._run.checks.require_green(work.base, mending=work.brief if work.quick else None)
 
     async def _heed_the_user(self) -> None:
         """Between steps, take in edits to the brief and ask whatever is open."""

@@ -21,6 +21,7 @@ class Options(Fact):
     own_branch: bool = False
     """ship made the branch, for a pull request."""
     allow_red_base: bool = False
+    waive: tuple[str, ...] = ()
     add_tests: bool = False
     infers: bool = True
     """False takes gates and the preview from the settings alone."""

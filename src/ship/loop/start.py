@@ -8,12 +8,13 @@ from contextlib import asynccontextmanager
 from ship import config
 from ship.backends import choose
 from ship.backends.protocol import Role
-from ship.brief import Question
+from ship.brief import Brief, Question
 from ship.errors import ShipError
 from ship.events import Note
 from ship.loop.checks import Checks
 from ship.loop.run import Options, Run
 from ship.loop.session import PLAN, Session
+from ship.loop.waivers import Waivers
 from ship.proof.infer import configured, infer, require_tests
 from ship.settings import Agent
 from ship.store.items import State
@@ -50,16 +51,19 @@ def _preload(agents: Sequence[Agent]) -> None:
 
 
 @asynccontextmanager
-async def running(session: Session, scope: str, asked: Options) -> AsyncIterator[Run]:
+async def running(
+    session: Session, scope: str, asked: Options, mending: Brief | None = None
+) -> AsyncIterator[Run]:
     """The run of the plan, or of one quick change. It ends when nothing in it can be resumed."""
     options = _remembered(session, scope, asked)
     checks = checks_for(session, options)
+    checks.require_known(asked.waive)
     await name_the_payer(session, list(Role), scope)
     branch = Branch.named(
         session.git, options.branch, session.start_point(), own=options.own_branch
     )
     _announce(session, branch)
-    await checks.preflight(branch.tip)
+    await checks.require_ready(branch.tip, mending=mending)
     kept = options.but(branch=branch.name, allow=())
     session.store.put(Document.MEMO, f"options {session.run_of(scope)}", kept.model_dump_json())
     try:
@@ -85,9 +89,8 @@ def checks_for(session: Session, options: Options) -> Checks:
         )
     require_identity(session.git)
     require_sandbox(session.settings)
-    return Checks(
-        session, inference, scaffolding=scaffolding, allow_red_base=options.allow_red_base
-    )
+    waivers = Waivers(session, options.waive, every=options.allow_red_base)
+    return Checks(session, inference, waivers, scaffolding=scaffolding)
 
 
 def close(session: Session, scope: str) -> None:

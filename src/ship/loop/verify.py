@@ -1,17 +1,19 @@
 """Proving and grading a change that anyone made: the loop, entered at "prove"."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ship.backends.protocol import NoReply, Role
 from ship.brief import Brief, Guard
-from ship.errors import NotShipped
+from ship.errors import NotShipped, ShipError
 from ship.events import Note, Stepped
 from ship.loop import start
 from ship.loop.checks import Checks
 from ship.loop.evaluator import evaluate
 from ship.loop.quick import brief_of
+from ship.loop.run import Options
 from ship.loop.session import Session
 from ship.loop.target import Target
+from ship.loop.waivers import Waivers
 from ship.proof.infer import infer, require_tests
 from ship.proof.receipt import Receipt, Result
 from ship.proof.results import GateKind
@@ -20,14 +22,21 @@ from ship.workspace.git import Change
 from ship.workspace.sandbox import Purpose, require_sandbox
 
 
+@dataclass(frozen=True)
+class Verified:
+    receipt: Receipt
+    red_base: ShipError | None
+    """For the gates that are red at the base, and not waived."""
+
+
 async def verify(
     session: Session,
     target: Target,
     brief: Brief,
     *,
     grade: bool,
-    allow_red_base: bool,
-) -> Receipt:
+    options: Options,
+) -> Verified:
     change = target.change
     if session.git.tree_of(change.base) == session.git.tree_of(change.head):
         raise NotShipped(
@@ -40,12 +49,11 @@ async def verify(
     id = session.store.new_id("verify")
     with session.owning(id):
         session.emit(Stepped(brief.title, "prove"))
-        checks = await checks_of_the_base(session, change, allow_red_base)
-        proof = await checks.prove(change, brief, by_generator=False)
-        if proof.red:
-            await checks.require_green(change.base, may_repair=False)
+        checks = await checks_of_the_base(session, change, options)
+        checks.say_what_is_red()
+        proof, red_base = await checks.verify(change, brief)
         verdict, unscored = None, {}
-        if grade and proof.sound:
+        if grade and proof.sound and not red_base:
             session.emit(Stepped(brief.title, "grade"))
             try:
                 verdict = await evaluate(session, brief, change, proof)
@@ -54,7 +62,7 @@ async def verify(
         receipt = Receipt.of(brief, proof, verdict, session.store.spending(item=id))
         start.close(session, id)
         session.store.forget(id)
-    return receipt.model_copy(update=unscored)
+    return Verified(receipt.model_copy(update=unscored), red_base)
 
 
 def brief_for(
@@ -99,7 +107,7 @@ def brief_for(
     )
 
 
-async def checks_of_the_base(session: Session, change: Change, allow_red_base: bool) -> Checks:
+async def checks_of_the_base(session: Session, change: Change, options: Options) -> Checks:
     """A change cannot choose its own gates, unless the base has none to offer."""
     for commit in (change.base, change.head):
         async with session.worktrees.lease(commit, Purpose.READER) as worktree:
@@ -108,6 +116,9 @@ async def checks_of_the_base(session: Session, change: Change, allow_red_base: b
             break
     require_tests(inference)
     first_gates = commit != change.base
-    checks = Checks(session, inference, scaffolding=first_gates, allow_red_base=allow_red_base)
+    waivers = Waivers(session, options.waive, every=options.allow_red_base)
+    paths = session.git.paths(change)
+    checks = Checks(session, inference, waivers, scaffolding=first_gates, paths=paths)
+    checks.require_known(options.waive)
     await checks.preflight(change.base)
     return checks

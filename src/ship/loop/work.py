@@ -98,6 +98,11 @@ class Work(Fact):
         return self.floor if self.floor and evidence else self.base
 
     @property
+    def is_one_sentence(self) -> bool:
+        """From `ship quick`. An addition is quick too, but must mend whatever its branch broke."""
+        return self.quick and not (self.follow_up or self.merging)
+
+    @property
     def state(self) -> State:
         return self.stop.state if self.stop else State.RUNNING
 

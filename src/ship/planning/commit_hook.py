@@ -15,7 +15,9 @@ from ship.rules import Rules
 from ship.text import read_text, write_text
 from ship.workspace.git import Change, Git
 from ship.workspace.hooks import KEPT, MARK, hooks_folder
+lazy from ship.loop import waivers
 lazy from ship.proof.prover import Prover
+lazy from ship.proof.trial_records import remembered
 lazy from ship.store.runs import Store
 lazy from ship.workspace.worktrees import Worktrees
 
@@ -73,13 +75,18 @@ async def check_staged() -> tuple[GateResult, ...]:
     rules = Rules.read(project, _settings_home(project))
     kinds = {GateKind.LINT, GateKind.TYPES}
     kinds |= {GateKind.TESTS} if rules.settings.workflow.hook_tests else set()
-    gates = [gate for gate in infer(project.root, rules).gates if gate.kind in kinds]
-    if not gates:
+    inference = infer(project.root, rules)
+    if not any(gate.kind in kinds for gate in inference.gates):
         return ()
 
+    store = Store(project.state)
+    inference = remembered(inference, store)
+    gates = [gate for gate in inference.gates if gate.kind in kinds]
     worktrees = Worktrees(project, rules, lambda _: None)
-    prover = Prover(project, rules, Store(project.state), lambda _: None, worktrees, gates)
-    return (await prover.check(change)).gates
+    worktrees.use(inference.preparation)
+    prover = Prover(project, rules, store, lambda _: None, worktrees, gates)
+    waived = {*rules.settings.waive, *waivers.remembered(store)}
+    return (await prover.check(change, lambda result, _: result.gate.name in waived)).gates
 
 
 def _staged(git: Git) -> Change:

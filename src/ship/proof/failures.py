@@ -66,8 +66,13 @@ def diagnostics(output: TextIO, places: Sequence[str]) -> ItemsView[int, int]:
 
 def no_worse(result: GateResult, than: GateResult) -> bool:
     """Whether all that fails in a red result also fails in the other."""
-    finished = all(r.started and r.exit_code is not None for r in (result, than))
-    return finished and not than.passed and not _failures(result) - _failures(than)
+    if not (result.started and than.started):
+        return result.problem == than.problem
+    if (result.exit_code is None) != (than.exit_code is None):
+        return False
+    if result.tested_nothing and not than.tested_nothing:
+        return False
+    return not than.passed and not _failures(result) - _failures(than)
 
 
 def alike(result: GateResult, other: GateResult) -> bool:

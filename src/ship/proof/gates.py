@@ -19,6 +19,7 @@ from ship.project import Project
 from ship.proof import failures
 from ship.proof.layout import GLOB
 from ship.proof.memory import Memory, fingerprint
+from ship.proof.obstacles import Obstacles
 from ship.proof.results import Case, Gate, GateKind, GateResult, Outcome
 from ship.proof.runners import Runners
 from ship.proof.turns import Turns, cores
@@ -73,6 +74,7 @@ class Gates:
         self.project = project
         self.worktrees = worktrees
         self.runners = Runners(bundle)
+        self.obstacles = Obstacles(bundle)
         self.memory = Memory(store)
         self.emit = emit
         self._turns = Turns(store.folder / "locks", cores())
@@ -102,6 +104,10 @@ class Gates:
     def known(self, commit: str, gate: Gate) -> bool:
         return self.memory.recall(self._keys(commit, [gate])[gate], EVER) is not None
 
+    def known_red(self, commit: str, gate: Gate) -> bool:
+        result = self.memory.recall(self._keys(commit, [gate])[gate], EVER)
+        return result is not None and not result.passed
+
     def _keys(self, commit: str, gates: Sequence[Gate]) -> dict[Gate, str]:
         tree, environment = self.git.tree_of(commit), self.worktrees.environment()
         return {gate: fingerprint(gate, tree, environment) for gate in gates}
@@ -129,7 +135,10 @@ class Gates:
                 why = f"could not start, because set-up (`{error.command}`) failed"
                 return [self._unstarted(gate, why, error.output, Purpose.SETUP) for gate in gates]
             order = sorted(gates, key=lambda gate: _SLOWEST_FIRST.index(gate.kind))
-            results = await together(*(self._run(gate, worktree, only) for gate in order))
+            sharing = (gate for gate in order if not gate.exclusive)
+            results = await together(*(self._run(gate, worktree, only) for gate in sharing))
+            # Last, since such a gate may build, and a linter must not meet what it leaves.
+            results += [await self._run(g, worktree, only) for g in reversed(order) if g.exclusive]
             results.sort(key=lambda result: gates.index(result.gate))
             after = self.git.touched(Change(commit, await worktree.snapshot()))
             await worktree.lend_caches()

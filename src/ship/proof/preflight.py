@@ -1,14 +1,10 @@
-"""What must hold before a model is paid: the machine is ready, and the gates can start."""
-
-from collections.abc import Sequence
+"""What must hold before a model is paid: the machine is ready, and set-up works."""
 
 from ship.errors import ShipError
 from ship.project import Project
-from ship.proof.gates import Gates, missing_programs
-from ship.proof.results import Gate
+from ship.proof.gates import Gates
 from ship.text import trimmed
 from ship.workspace import process
-from ship.workspace.sandbox import Purpose
 
 BASELINE_SECONDS = 600
 
@@ -27,16 +23,5 @@ async def require_baseline(command: str | None, project: Project) -> None:
 
 
 async def require_set_up(gates: Gates, base: str) -> None:
-    await require_programs(gates, base, ())
-
-
-async def require_programs(gates: Gates, base: str, wanted: Sequence[Gate]) -> None:
     async with gates.worktree(base) as worktree:
         await worktree.set_up(untouched=True)
-        for gate in wanted:
-            if missing := missing_programs(gate, worktree.sandbox(Purpose.GATES, gate.cwd)):
-                raise ShipError(
-                    f"The `{gate.name}` gate (`{gate.run}`) needs `{missing[0]}`, "
-                    "which was not found.",
-                    f"Install or commit it, or change `gates.{gate.name}` in .ship/config.json.",
-                )

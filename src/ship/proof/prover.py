@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from ship.brief import Brief
@@ -16,14 +16,23 @@ from ship.proof.guards.inquiry import inquire
 from ship.proof.guards.planted import require_sight
 from ship.proof.guards.sides import Sides
 from ship.proof.guards.succession import Heir
+from ship.proof.infer import Inference
 from ship.proof.layout import Layout
-from ship.proof.preflight import require_baseline, require_programs, require_set_up
+from ship.proof.preflight import require_baseline, require_set_up
 from ship.proof.results import Case, Evidence, Gate, GateKind, GateResult, Outcome, Proof
+from ship.proof.trial import GateTrial, Tried
 from ship.rules import Rules
 from ship.store.runs import Store
 from ship.tasks import task_group, together
 from ship.workspace.git import Change
 from ship.workspace.worktrees import Worktrees
+
+type Excuse = Callable[[GateResult, GateResult], bool]
+"""From a gate's results on a change and at the base: whether the base's failures may remain."""
+
+
+def _never(result: GateResult, base: GateResult) -> bool:
+    return False
 
 
 class Prover:
@@ -35,58 +44,83 @@ class Prover:
         emit: Emit,
         worktrees: Worktrees,
         gates: Sequence[Gate],
-        *,
-        allow_red_base: bool = False,
     ) -> None:
         self._project, self._rules, self._emit = project, rules, emit
-        self._all, self._allow_red_base = tuple(gates), allow_red_base
+        self._all, self._store = tuple(gates), store
         self._layout = Layout(rules.bundle)
-        self._gates = Gates(project, rules.bundle, store, emit, worktrees)
-        self._git = self._gates.git
+        self.gates = Gates(project, rules.bundle, store, emit, worktrees)
+        self._git = self.gates.git
         self._baselines: dict[str, Proof] = {}
         self._baselining: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def preflight(self, base: str) -> None:
-        """Before any model call: the machine is ready, set-up works, and every gate can start."""
+        """The machine is ready, and set-up works."""
         await require_baseline(self._rules.settings.baseline, self._project)
         if self._git.files(base):
-            await require_programs(self._gates, base, self._all)
+            await require_set_up(self.gates, base)
+
+    def use(self, inference: Inference) -> bool:
+        """These gates from now on. True if they are not the same as before."""
+        self.gates.worktrees.use(inference.preparation)
+        if differ := inference.gates != self._all:
+            self._all, self._baselines = inference.gates, {}
+        return differ
+
+    async def trial(
+        self,
+        inference: Inference,
+        base: str,
+        wanted: Callable[[Gate], bool],
+        again: Collection[str] = (),
+    ) -> Tried:
+        """Set up the base, and try there each `wanted` gate that is untried or named `again`."""
+        if not self._git.files(base):
+            return Tried(inference)
+        trial = GateTrial(self.gates, self._store, self.at(base), inference)
+        return await trial.run(wanted, again)
+
+    def at(self, commit: str) -> Sides:
+        return self._sides(Change(commit, commit))
 
     async def baseline(self, commit: str) -> Proof:
         """Every gate at a commit. `.red` says what is already broken."""
         async with self._baselining[commit]:
             if proof := self._baselines.get(commit):
                 return proof
-            sides = self._sides(Change(commit, commit))
-            results = await self._gates.results(commit, self._all, EVER)
+            sides = self.at(commit)
+            results = await self.gates.results(commit, self._all, EVER)
             settled = await together(*(self._at_base(sides, result) for result in results))
             proof = Proof(base=commit, tree=self._git.tree_of(commit), gates=tuple(settled))
             self._baselines = {commit: proof}
             return proof
 
-    async def check(self, change: Change) -> Proof:
+    async def check(self, change: Change, excuse: Excuse = _never) -> Proof:
         """The gates alone."""
-        return await self._check(self._sides(change))
+        return await self._check(self._sides(change), excuse)
 
-    async def early_red(self, change: Change, last: Proof | None) -> Proof | None:
+    async def early_red(
+        self, change: Change, last: Proof | None, excuse: Excuse = _never
+    ) -> Proof | None:
         """A red proof that costs no whole run of a slow suite. None says nothing either way."""
         sides = self._sides(change)
         due = self._due(sides)
-        slow = [gate for gate in due if early.is_slow(self._gates, gate)]
-        firsts = await together(*(early.run(self._gates, sides, gate, last) for gate in slow))
+        slow = [gate for gate in due if early.is_slow(self.gates, gate)]
+        firsts = await together(*(early.run(self.gates, sides, gate, last) for gate in slow))
         if not (failed := list(filter(None, firsts))):
             return None
-        rest = await self._gates.results(change.head, [gate for gate in due if gate not in slow])
-        proof = await self._weighed(sides, [*rest, *failed])
+        rest = await self.gates.results(change.head, [gate for gate in due if gate not in slow])
+        proof = await self._weighed(sides, [*rest, *failed], excuse)
         return proof if any(result.gate in slow for result in proof.red) else None
 
     async def around(self, change: Change, kind: GateKind) -> list[list[GateResult]]:
         """The gates of one kind at the base and at the head, where red is to be expected."""
         gates = [gate for gate in self._all if gate.kind is kind]
-        before = await self._gates.results(change.base, gates, EVER)
-        return [before, await self._gates.results(change.head, gates)]
+        before = await self.gates.results(change.base, gates, EVER)
+        return [before, await self.gates.results(change.head, gates)]
 
-    async def prove(self, change: Change, brief: Brief, *, by_generator: bool = True) -> Proof:
+    async def prove(
+        self, change: Change, brief: Brief, excuse: Excuse = _never, *, by_generator: bool = True
+    ) -> Proof:
         """The gates, then every guard. Those that run something wait for green gates."""
         sides = self._sides(change)
         read = partial(
@@ -94,13 +128,14 @@ class Prover:
         )
         async with task_group() as group:
             group.create_task(self._test_the_base(sides))
-            checked = group.create_task(self._check(sides))
+            checked = group.create_task(self._check(sides, excuse))
             blocks = await asyncio.to_thread(read)
         proof = checked.result()
         found = Findings(undecided=True)
         if not proof.red:
             self._emit(Acted("checking that the gates were passed honestly"))
-            found = await inquire(self._gates, sides, proof.gates)
+            ran = [r for r in proof.gates if r.passed or (r.started and not r.tested_nothing)]
+            found = await inquire(self.gates, sides, ran)
         holds = [*found.holds, *blocks]
         return proof.but(
             holds=tuple(hold for hold in holds if hold.guard not in brief.allows),
@@ -121,18 +156,19 @@ class Prover:
         paths = sorted(sides.paths)
         return [gate for gate in self._all if applies(gate, paths)]
 
-    async def _check(self, sides: Sides) -> Proof:
+    async def _check(self, sides: Sides, excuse: Excuse) -> Proof:
         due = self._due(sides)
-        proof = await self._weighed(sides, await self._gates.results(sides.change.head, due))
+        results = await self.gates.results(sides.change.head, due)
+        proof = await self._weighed(sides, results, excuse)
         return proof.but(not_run=tuple(gate.name for gate in self._all if gate not in due))
 
-    async def _weighed(self, sides: Sides, results: Sequence[GateResult]) -> Proof:
+    async def _weighed(self, sides: Sides, results: Sequence[GateResult], excuse: Excuse) -> Proof:
         if any(not result.passed for result in results):
             await require_baseline(self._rules.settings.baseline, self._project)
         return Proof(
             base=sides.change.base,
             tree=self._git.tree_of(sides.change.head),
-            gates=tuple(await together(*(self._on_change(sides, r) for r in results))),
+            gates=tuple(await together(*(self._on_change(sides, r, excuse) for r in results))),
             source_files=tuple(sides.sources),
         )
 
@@ -140,27 +176,25 @@ class Prover:
         """The guards will need its tests, and their time sets the change's limit."""
         due = [gate for gate in self._due(sides) if gate.kind is GateKind.TESTS]
         if not sides.starts_from_nothing:
-            for result in await self._gates.results(sides.change.base, due, EVER):
-                self._gates.memory.time(result)
+            for result in await self.gates.results(sides.change.base, due, EVER):
+                self.gates.memory.time(result)
 
     async def _at_base(self, sides: Sides, result: GateResult) -> GateResult:
         commit = sides.change.base
         if not result.started and sides.files(commit):
-            await require_set_up(self._gates, commit)
-        result = await triage.retried(self._gates, commit, result, lambda case: True)
-        result = await triage.retried_whole(self._gates, commit, result)
+            await require_set_up(self.gates, commit)
+        result = await triage.at_base(self.gates, commit, result)
         if result.gate.kind is GateKind.TESTS:
-            await require_sight(self._gates, sides, result)
-        self._gates.memory.time(result)
+            await require_sight(self.gates, sides, result)
         return self._announced(result, " at the base")
 
-    async def _on_change(self, sides: Sides, result: GateResult) -> GateResult:
+    async def _on_change(self, sides: Sides, result: GateResult, excuse: Excuse) -> GateResult:
         def untouched(case: Case) -> bool:
             old, new = (sides.form(side, case) for side in (change.base, change.head))
             same = case.file not in sides.paths or (old.definition and new.definition)
             return case.id in known and bool(same) and not Heir(old, new).rewritten
 
-        gates, change = self._gates, sides.change
+        gates, change = self.gates, sides.change
         if not result.passed:
             (base,) = await gates.results(change.base, [result.gate], EVER)
             known = base.ids(Outcome.PASSED) | {*gates.memory.flakes()}
@@ -168,7 +202,8 @@ class Prover:
             if base.passed and not sides.tests:
                 result = await triage.retried_whole(gates, change.head, result)
             if not result.passed:
-                result = await triage.blamed(gates, change, result, base, self._allow_red_base)
+                result = await triage.blamed(gates, change, result, base)
+                result = result.but(tolerated=result.inherited and excuse(result, base))
         return self._announced(await triage.as_committed(gates, change, result, sides.paths))
 
     def _announced(self, result: GateResult, where: str = "") -> GateResult:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from ship.brief import Brief
 from ship.errors import ShipError
 from ship.proof.grade import Expectation, Finding
-from ship.proof.results import Evidence, Fact, GateResult, Hold, Outcome, Proof
+from ship.proof.results import Evidence, Fact, GateResult, Hold, LeftOut, Outcome, Proof
 from ship.proof.verdict import Judged, Verdict
 from ship.store.items import Spending
 from ship.workspace.git import Git
@@ -26,6 +26,8 @@ class Result(StrEnum):
     UNSCORED = "UNSCORED"
     PROVED = "PROVED"
     """Gates and guards passed, and no grade was called for."""
+    PASSED = "PASSED"
+    """The same, but for a gate that was waived."""
     HELD = "HELD"
     RED = "RED"
 
@@ -36,6 +38,8 @@ class GateRecord(Fact):
     cwd: str
     passed: bool
     tolerated: bool
+    inherited: bool = False
+    """It fails only as it does at the base."""
     problem: str
     output: str
     seconds: float
@@ -51,10 +55,17 @@ class GateRecord(Fact):
             command=result.gate.run,
             cwd=result.gate.cwd,
             output="" if result.passed else result.output,
+            inherited=result.inherited,
             seconds=round(result.seconds, 2),
             tests=None if result.cases is None else Counter(c.outcome for c in result.cases),
             **result.model_dump(include={"passed", "tolerated", "problem", "cached", "flaky"}),
         )
+
+
+class Waiver(Fact):
+    gate: str
+    reason: str
+    """What is wrong with it at the base."""
 
 
 class Landed(Fact):
@@ -76,6 +87,8 @@ class Receipt(Fact):
     tree: str
     gates: tuple[GateRecord, ...]
     not_run: tuple[str, ...]
+    left_out: tuple[LeftOut, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
     tests: Evidence
     holds: tuple[Hold, ...]
     allowed: tuple[Hold, ...]
@@ -99,11 +112,15 @@ class Receipt(Fact):
         rounds: int = 1,
     ) -> Receipt:
         graded = verdict.model_dump(exclude={"ruling"}) if verdict else {}
-        ungraded = Result.RED if proof.red else Result.HELD if proof.holds else Result.PROVED
+        waivers = [Waiver(gate=r.gate.name, reason=r.at_base) for r in proof.gates if r.tolerated]
+        green = Result.PASSED if waivers else Result.PROVED
+        ungraded = Result.RED if proof.red else Result.HELD if proof.holds else green
         return cls(
             title=brief.title,
             verdict=Result(verdict.ruling) if verdict else ungraded,
             gates=tuple(map(GateRecord.of, proof.gates)),
+            left_out=proof.left_out,
+            waivers=tuple(waivers),
             rounds=rounds,
             spending=tuple(spending),
             **proof.model_dump(
@@ -125,7 +142,7 @@ class Receipt(Fact):
 
     @property
     def passed(self) -> bool:
-        return self.verdict in (Result.SHIP, Result.PROVED)
+        return self.verdict in (Result.SHIP, Result.PROVED, Result.PASSED)
 
     def masked(self) -> Receipt:
         return self.model_validate(mask_all(self.model_dump(mode="json")))

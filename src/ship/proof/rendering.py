@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ship.proof.receipt import GateRecord, Receipt
-from ship.proof.results import Hold
+from ship.proof.results import Hold, LeftOut
 from ship.text import counted, fenced, one_line, printable, trimmed
 
 LISTED = 15
@@ -35,6 +35,11 @@ def sections(receipt: Receipt) -> dict[str, list[Row]]:
     )
     found = {
         "Gates": [*map(_gate, receipt.gates), *skipped],
+        "Waived": [
+            Row(Mark.NOTE, f"{waiver.gate}: already red at the base ({waiver.reason})")
+            for waiver in receipt.waivers
+        ],
+        "Left out": [Row(Mark.NOTE, line) for line in left_out_lines(receipt.left_out)],
         "Guards": [
             *(_hold(Mark.BAD, hold, "") for hold in receipt.holds),
             *(_hold(Mark.NOTE, hold, " (allowed)") for hold in receipt.allowed),
@@ -49,6 +54,16 @@ def sections(receipt: Receipt) -> dict[str, list[Row]]:
         "Record": [Row(Mark.NOTE, line) for line in _record(receipt)],
     }
     return {title: rows for title, rows in found.items() if rows}
+
+
+def left_out_lines(steps: Sequence[LeftOut]) -> list[str]:
+    """One line for all the steps of a file that have the same reason."""
+    groups: dict[tuple[str, str], dict[str, None]] = {}
+    for step in steps:
+        placed = re.fullmatch(r"(.+)( in \S+)", step.step, re.DOTALL)
+        what, where = placed.groups() if placed else (step.step, "")
+        groups.setdefault((where, step.reason), {})[what] = None
+    return [one_line(f"{', '.join(what)}{where}: {why}") for (where, why), what in groups.items()]
 
 
 def markdown(receipt: Receipt) -> str:
@@ -72,6 +87,8 @@ def annotations(receipt: Receipt) -> Iterator[str]:
     for gate in receipt.gates:
         if not (gate.passed or gate.tolerated):
             yield _annotation("error", f"Gate {gate.name}", f"{gate.problem}\n{gate.output}")
+    for waiver in receipt.waivers:
+        yield _annotation("warning", f"Gate {waiver.gate} is waived", waiver.reason)
     for hold in receipt.holds:
         yield _annotation("error", hold.guard, hold.problem, hold.path, hold.line)
     for test in receipt.tests.changed_expectations:
@@ -95,7 +112,7 @@ def _gate(gate: GateRecord) -> Row:
     counts = ", ".join(f"{number:,} {outcome}" for outcome, number in (gate.tests or {}).items())
     facts = [
         counts if gate.passed else gate.problem,
-        "as at the base" if gate.tolerated else "",
+        "as at the base" if gate.tolerated or gate.inherited else "",
         f"flaky: {', '.join(gate.flaky)}" if gate.flaky else "",
         "cached" if gate.cached else f"{gate.seconds:.1f} s",
     ]

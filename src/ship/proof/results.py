@@ -9,6 +9,8 @@ from pydantic.dataclasses import dataclass
 
 from ship.brief import Guard
 
+COMMAND_NOT_FOUND = 127
+
 
 class Fact(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -93,7 +95,13 @@ class GateResult(Fact):
     """None for a gate with no report."""
     flaky: tuple[str, ...] = ()
     tolerated: bool = False
-    """Red, but only in what was red at the base, under `--allow-red-base`."""
+    """Red, but only in what was red at the base, and waived."""
+    at_base: str = ""
+    """For a red result, the gate's problem at the base, if it has one there."""
+    inherited: bool = False
+    """Nothing fails that did not fail at the base."""
+    retried: bool = False
+    """Its failures have had their second run."""
     cached: bool = False
     started: bool = True
     """False if set-up failed or a program is missing, so that the command never ran."""
@@ -104,6 +112,15 @@ class GateResult(Fact):
 
     def having(self, outcome: Outcome) -> tuple[Case, ...]:
         return tuple(case for case in self.cases or () if case.outcome is outcome)
+
+    @property
+    def tested_nothing(self) -> bool:
+        """It is a test gate, and no test of it is known to have run."""
+        if self.gate.kind is not GateKind.TESTS:
+            return False
+        if self.cases is None:
+            return not self.started or self.exit_code in (None, COMMAND_NOT_FOUND)
+        return not any(case.name and case.outcome is not Outcome.SKIPPED for case in self.cases)
 
     def ids(self, outcome: Outcome) -> set[str]:
         return {case.id for case in self.having(outcome)}
@@ -141,6 +158,7 @@ class Proof(Fact):
     tests: Evidence = Evidence()
     limits: tuple[str, ...] = ()
     """Sentences on what this proof could not establish."""
+    left_out: tuple[LeftOut, ...] = ()
     source_files: tuple[str, ...] = ()
     """The changed files that are code, and not tests."""
 

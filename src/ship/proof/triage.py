@@ -41,16 +41,23 @@ async def retried_whole(gates: Gates, commit: str, result: GateResult) -> GateRe
     return _flaked(gates, commit, again, [result.gate.name]) if again.passed else result
 
 
-async def blamed(
-    gates: Gates, change: Change, result: GateResult, base: GateResult, allow_red_base: bool
-) -> GateResult:
+async def at_base(gates: Gates, base: str, result: GateResult) -> GateResult:
+    """A result at the base, where any test may be a flake."""
+    if not (result.passed or result.retried):
+        result = await retried(gates, base, result, lambda case: True)
+        result = (await retried_whole(gates, base, result)).but(retried=True)
+        gates.amend(base, result)
+    gates.memory.time(result)
+    return result
+
+
+async def blamed(gates: Gates, change: Change, result: GateResult, base: GateResult) -> GateResult:
     """A red result, seen against the same gate at the base."""
     if base.passed:
         if base.cached:
             await _require_still_green(gates, change.base, result, base)
         return result
-    if allow_red_base and no_worse(result, base) and not _ran_nothing(result):
-        return result.but(tolerated=True)
+    result = result.but(at_base=base.problem, inherited=no_worse(result, base))
     if shared := result.ids(Outcome.FAILED) & base.ids(Outcome.FAILED):
         return _told(result, f"Already failing at the base: {listed(sorted(shared))}.")
     return result
@@ -68,7 +75,7 @@ async def as_committed(
         return result
     problem = f"passed only on files that a gate or set-up rewrote: {listed(rewrote)}"
     advice = "Run the same commands and keep what they write, so that what passes is committed."
-    red = result.but(passed=False, tolerated=False, problem=problem)
+    red = result.but(passed=False, tolerated=False, inherited=False, problem=problem)
     return _told(red, advice)
 
 
@@ -98,12 +105,6 @@ def _flaked(gates: Gates, commit: str, result: GateResult, flaky: list[str]) -> 
     gates.amend(commit, result)
     gates.emit(Note(f"Flaky: {listed(flaky)} failed, then passed on the same code.", warning=True))
     return result
-
-
-def _ran_nothing(result: GateResult) -> bool:
-    return result.cases is not None and not any(
-        case.name and case.outcome is not Outcome.SKIPPED for case in result.cases
-    )
 
 
 def _told(result: GateResult, sentence: str) -> GateResult:

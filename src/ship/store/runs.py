@@ -33,6 +33,8 @@ class Document(StrEnum):
     """Those that a flag or a variable chose, by item, or by run for the plan."""
     GATE = "gate"
     """A gate's result, by tree, command and environment."""
+    TRIAL = "trial"
+    """What running an inferred command showed, by the command and the files it came from."""
     MEMO = "memo"
     """Small things worth remembering, such as flaky tests."""
 

@@ -8,6 +8,7 @@ from ship.lifecycle.merging.consent import Refusal
 from ship.lifecycle.merging.merge import Merged, adr_objections
 from ship.lifecycle.merging.update import merged_tree
 from ship.lifecycle.standing import finish
+from ship.loop.run import Options
 from ship.loop.session import Session
 from ship.loop.verify import checks_of_the_base
 from ship.proof.results import Proof
@@ -56,7 +57,7 @@ async def _merge(session: Session, delivery: Delivery, sides: Change, rider: str
 
 async def _prove(session: Session, change: Change) -> Proof:
     require_sandbox(session.settings)
-    checks = await checks_of_the_base(session, change, allow_red_base=False)
+    checks = await checks_of_the_base(session, change, Options())
     return await checks.check(change)
 
 

@@ -15,7 +15,7 @@ from ship.loop.checks import Checks
 from ship.loop.ledger import Ledger
 from ship.loop.message import commit_message
 from ship.loop.origin import Origin
-from ship.loop.run import Options, Run
+from ship.loop.run import Run
 from ship.loop.take import carry_on
 from ship.loop.work import Work
 from ship.proof.receipt import Receipt
@@ -64,8 +64,7 @@ class Courier:
         checks: Checks | None = None,
     ) -> None:
         self.delivery, self._desk, self._checks = delivery, desk, checks
-        asked = delivery.manner.model_dump(include={"allow_red_base", "infers"})
-        self._options = Options(allow=allow, **asked)
+        self._options = delivery.manner.options(allow)
         self._session, self._ledger = desk.session, ledger_of(desk, delivery)
 
     @property

@@ -28,7 +28,6 @@ from ship.loop import decide, start
 from ship.loop.agents import Parked
 from ship.loop.checks import Checks
 from ship.loop.message import commit_message, signed
-from ship.loop.run import Options
 from ship.loop.work import Step, Work
 from ship.proof.oracle import Terms
 from ship.services.remote import Comment
@@ -126,15 +125,12 @@ class Intake:
     async def _baseline(self) -> None:
         """Before any model call, and before the ticket is touched."""
         session, delivery = self._session, self.delivery
-        self.checks = start.checks_for(
-            session,
-            Options(allow_red_base=delivery.manner.allow_red_base, infers=delivery.manner.infers),
-        )
+        self.checks = start.checks_for(session, delivery.manner.options())
         await start.name_the_payer(session, list(Role))
         if self._known and not (self._begun or delivery.outdated):
             self.delivery = delivery.but(start=(await own_branch.base_of(self._desk))[1])
-        await self.checks.preflight(self.delivery.start)
-        await self.checks.require_green(self.delivery.start, may_repair=False)
+        await self.checks.require_ready(self.delivery.start)
+        await self.checks.require_green(self.delivery.start)
 
     @property
     def _begun(self) -> bool:

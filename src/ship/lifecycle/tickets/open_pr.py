@@ -32,7 +32,7 @@ async def quick(desk: Desk, brief: Brief, options: Options) -> Item:
         if twin and not known.ticket:
             return await resume(desk, known, options.allow)
     delivery = await _new(desk, QUICK, brief, options)
-    await start.checks_for(session, options).preflight(delivery.start)
+    await start.checks_for(session, options).require_ready(delivery.start, mending=brief)
     return await restart(desk, delivery.but(brief=brief).save(session.store), options)
 
 
@@ -89,7 +89,7 @@ async def _new(desk: Desk, prefix: str, brief: Brief, options: Options) -> Deliv
         ),
         base_branch=base_branch,
         start=base,
-        manner=Manner(allow_red_base=options.allow_red_base),
+        manner=Manner().waiving(options),
     )
 
 

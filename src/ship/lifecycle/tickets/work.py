@@ -51,8 +51,7 @@ async def work(desk: Desk, reference: str, request: Request | None = None) -> It
             if request.manner.dry_run:
                 return session.store.item(id) or _elsewhere(id, key)
             return await _resume(desk, known, request)
-        red = known.manner.allow_red_base or request.manner.allow_red_base
-        known = known.but(manner=request.manner.but(allow_red_base=red)).save(session.store)
+        known = known.but(manner=request.manner.waiving(known.manner)).save(session.store)
         return await _resume(desk, _with_rider(desk, known, request.rider), request)
 
 

@@ -19,6 +19,7 @@ from ship.proof.infer import infer
 from ship.proof.layout import GLOB
 from ship.proof.prover import Prover
 from ship.proof.results import Proof
+from ship.proof.trial_records import remembered
 from ship.text import trimmed
 from ship.workspace.sandbox import Purpose, require_sandbox
 
@@ -72,7 +73,8 @@ async def audit(session: Session) -> Audit | None:
 
 async def _gates(session: Session, commit: str) -> tuple[Proof, str]:
     """An audit needs no set-up, so gates that cannot run here are a fact and not an error."""
-    found = infer(session.project.root, session.rules)
+    found = remembered(infer(session.project.root, session.rules), session.store)
+    session.worktrees.use(found.preparation)
     for gate in found.gates:
         inferred(session, f"gate {gate.name}", gate.run, found.evidence[gate.name])
     parts = (session.project, session.rules, session.store, session.emit, session.worktrees)

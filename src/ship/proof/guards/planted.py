@@ -94,6 +94,12 @@ async def require_sight(gates: Gates, sides: Sides, result: GateResult) -> None:
         raise _blind(result.gate, probe)
 
 
+async def is_noticed(gates: Gates, sides: Sides, green: GateResult) -> bool:
+    """Whether a test that is planted at the base is reported as failed."""
+    probe = await _probe(gates, sides, sides.change.base, green, ()) if green.cases else None
+    return probe is not None and probe.sight >= Sight.EXITED_ZERO
+
+
 async def _probe(
     gates: Gates, sides: Sides, commit: str, result: GateResult, added: Sequence[Case]
 ) -> Probe | None:

@@ -131,7 +131,11 @@ class Sides:
                 text: git("hash-object", "-w", "--stdin", stdin=os.fsencode(text))
                 for text in set(texts.values())
             }
-            entries = "".join(f"100644 {blobs[text]}\t{path}\0" for path, text in texts.items())
+            scripts = {e.partition("\t")[2] for e in git.entries(commit) if e.startswith("100755")}
+            entries = "".join(
+                f"{'100755' if path in scripts else '100644'} {blobs[text]}\t{path}\0"
+                for path, text in texts.items()
+            )
             git("update-index", "-z", "--index-info", stdin=os.fsencode(entries))
             return git.draft(git("write-tree"), self.change.base)
 

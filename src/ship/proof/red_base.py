@@ -1,0 +1,89 @@
+"""Gates that are red at the base: what to say, and whether a brief asks to mend them."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from ship.brief import Brief
+from ship.errors import ShipError
+from ship.proof.failures import listed
+from ship.proof.obstacles import Obstacles
+from ship.proof.results import GateKind, GateResult, Outcome
+from ship.text import trimmed
+
+_ANY_GATE = ("checks?", "gates?", "ci", "build", "base")
+_BY_KIND = {
+    GateKind.LINT: (r"lint\w*", r"format\w*"),
+    GateKind.TYPES: ("types", "typing", r"type[ -]?(check\w*|errors?)"),
+    GateKind.TESTS: ("tests?", "suite", "specs?"),
+    GateKind.OTHER: (),
+}
+_VARYING = re.compile(r"0x[0-9a-f]+|/[^\s'\"]+")
+
+
+def problem(result: GateResult, obstacles: Obstacles) -> str:
+    """What is wrong with a gate at the base, in a line."""
+    if result.started and (obstacle := obstacles.of(result)):
+        return f"{result.problem}: {obstacle.reason}"
+    tests = listed([case.id for case in result.having(Outcome.FAILED)])
+    return ": ".join(filter(None, (result.problem, tests)))
+
+
+def summary(base: str, red: Sequence[GateResult], obstacles: Obstacles) -> str:
+    problems = "; ".join(f"{result.gate.name}: {problem(result, obstacles)}" for result in red)
+    return f"The base ({base[:7]}) is already broken ({problems})."
+
+
+def error(
+    proof_of_base: Sequence[GateResult],
+    base: str,
+    red: Sequence[GateResult],
+    waivable: Sequence[str],
+    obstacles: Obstacles,
+) -> ShipError:
+    """The cause, what the other gates say, and each way on."""
+    green = [result.gate.name for result in proof_of_base if result.passed]
+    cause = [
+        summary(base, red, obstacles),
+        *(f"$ {r.gate.run}\n{trimmed(r.output, 1500)}" for r in red if r.output.strip()),
+        *([f"These gates pass there: {', '.join(green)}."] if green else []),
+    ]
+    found = {result.gate.name: obstacles.of(result) for result in red}
+    fixes = [
+        f"Give the `{name}` gate what it needs, or change `gates.{name}` in .ship/config.json."
+        for name, obstacle in found.items()
+        if obstacle
+    ]
+    if any(obstacle is None or obstacle.in_code for obstacle in found.values()):
+        fixes.append('Repair the base, by hand or with `ship quick "fix the failing checks"`.')
+    if waivable:
+        flags = " ".join(f"--waive {shlex.quote(name)}" for name in waivable)
+        names = ", ".join(f'"{name}"' for name in waivable)
+        fixes.append(
+            f'To go on, and let only what fails now still fail, pass {flags} or set "waive": '
+            f"[{names}] in .ship/config.json. --allow-red-base waives every such gate."
+        )
+    if len(waivable) < len(red):
+        fixes.append("A project's last test gate cannot be waived while it runs no test.")
+    return ShipError("\n".join(cause), "\n".join(fixes))
+
+
+def asks_to_mend(brief: Brief, at_base: GateResult) -> bool:
+    """Whether it says "fix the lint errors", "make the tests pass" or "repair test_add"."""
+    gate = at_base.gate
+    tests = [case.name.rpartition("::")[2] for case in at_base.having(Outcome.FAILED)]
+    names = [gate.name, *gate.programs, *tests, *(test.removeprefix("test_") for test in tests)]
+    subject = "|".join([*_ANY_GATE, *_BY_KIND[gate.kind], *map(re.escape, filter(None, names))])
+    words = " ".join(brief.goal.replace("`", "").split())
+    mend = rf"\b(fix|repair|mend)( (all|the|our|failing|failed|broken|red))* ({subject})(?!\w)"
+    passing = rf"(?<!\w)({subject})( to)? (pass|passing|green)\b"
+    return bool(re.search(rf"{mend}|\b(make|get)\b.*{passing}", words, re.IGNORECASE))
+
+
+def is_untouched(result: GateResult, at_base: GateResult) -> bool:
+    """Whether each failing test fails just as it did, so that the change has no part in it."""
+
+    def messages(run: GateResult) -> set[tuple[str, str]]:
+        return {(case.id, _VARYING.sub("", case.message)) for case in run.having(Outcome.FAILED)}
+
+    return messages(result) <= messages(at_base)
