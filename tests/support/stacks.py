@@ -13,7 +13,7 @@ NODE_MODULES = Path(__file__).parents[2] / ".tools" / "node_modules"
 
 def needs(tool):
     """A mark that skips a test where a program, a Python module or a Node runner is missing."""
-    if tool in ("jest", "vitest"):
+    if tool in ("ava", "jest", "mocha", "tap", "vitest"):
         missing = not (shutil.which("node") and (NODE_MODULES / tool).is_dir())
         return pytest.mark.skipif(missing, reason=f"{tool} is not installed in .tools/node_modules")
     missing = not (find_spec(tool) if tool in ("django", "tox") else shutil.which(tool))
@@ -21,7 +21,7 @@ def needs(tool):
 
 
 def link_node_modules(root):
-    """Stands for `npm install` in a project that uses jest or vitest."""
+    """Stands for `npm install` in a project that uses one of the Node runners."""
     (root / "node_modules").symlink_to(NODE_MODULES)
 
 
@@ -101,6 +101,68 @@ VITEST = NODE_TEST | {
 
         test("adds", () => expect(add(2, 3)).toBe(5));
         """,
+}
+
+MOCHA = NODE_TEST | {
+    "package.json": '{"name": "calc", "scripts": {"test": "mocha --reporter dot *.test.js"}}\n',
+    "calc.test.js": """
+        const assert = require("node:assert");
+        const { add } = require("./calc");
+
+        it("adds", () => assert.equal(add(2, 3), 5));
+        """,
+}
+
+AVA = VITEST | {
+    "package.json": '{"name": "calc", "type": "module", "scripts": {"test": "ava"}}\n',
+    "calc.test.js": """
+        import test from "ava";
+        import { add } from "./calc.js";
+
+        test("adds", (t) => t.is(add(2, 3), 5));
+        """,
+}
+
+TAP = NODE_TEST | {
+    ".gitignore": "node_modules\n.tap\n",
+    "package.json": '{"name": "calc", "scripts": {"test": "tap"}}\n',
+    ".taprc": "disable-coverage: true\nallow-empty-coverage: true\n",
+    "calc.test.js": """
+        const t = require("tap");
+        const { add } = require("./calc");
+
+        t.test("adds", async (t) => t.equal(add(2, 3), 5));
+        """,
+}
+
+BUN = VITEST | {
+    "package.json": '{"name": "calc", "type": "module", "scripts": {"test": "bun test"}}\n',
+    "calc.test.js": VITEST["calc.test.js"].replace("vitest", "bun:test"),
+}
+
+CMAKE = {
+    "CMakeLists.txt": """
+        cmake_minimum_required(VERSION 3.16)
+        project(calc C)
+        enable_testing()
+        add_executable(test_calc tests/test_calc.c calc.c)
+        add_test(NAME calc COMMAND test_calc)
+        """,
+    "calc.c": "int add(int a, int b) { return a + b; }\n",
+    "tests/test_calc.c": """
+        int add(int a, int b);
+
+        int main(void) { return add(2, 3) != 5; }
+        """,
+}
+
+MESON = {
+    "meson.build": """
+        project('calc', 'c')
+        test('calc', executable('test_calc', 'tests/test_calc.c', 'calc.c'))
+        """,
+    "calc.c": CMAKE["calc.c"],
+    "tests/test_calc.c": CMAKE["tests/test_calc.c"],
 }
 
 CARGO = {

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ship.bundle import Bundle
+from ship.proof.reports.collecting import Report, clear_reports, handed_over, left_behind
 from ship.proof.reports.instrument import Hook, Instrumented, instrument, reach_virtualenvs
 from ship.proof.reports.journal import Entry, merged, read_journal
 from ship.proof.reports.junit import read_junit
+from ship.proof.reports.locating import Declarations, Locator
 from ship.proof.reports.planting import Plant, Planted, plant
 from ship.proof.results import Case, Fact, Gate
 from ship.workspace import databases
@@ -28,6 +30,8 @@ class Stack(Fact):
     launchers: tuple[re.Pattern[str], ...] = ()
     """All that comes before the command in a line such as `uv run --frozen COMMAND`."""
     hook: Hook = Hook()
+    reports: tuple[Report, ...] = ()
+    declarations: Declarations | None = None
     plants: tuple[Plant, ...] = ()
 
 
@@ -64,6 +68,8 @@ class Runners:
     ) -> Instrumented:
         """What to run, and what to lay over `env`, for every known runner to report to `folder`."""
         (folder / "journals").mkdir(parents=True)
+        (folder / "reports").mkdir()
+        clear_reports(self._reports(gate), root, gate.cwd)
         wanted = None if only is None else _by_file(only, root.resolve())
         (folder / "only.json").write_text(json.dumps(wanted))
         reach_virtualenvs(root, gate.cwd)
@@ -78,15 +84,27 @@ class Runners:
         """None if no report was due and none came. One that is missing or damaged has no cases."""
         journals = sorted(path for path in folder.glob("journals/*.jsonl") if path.is_file())
         report = folder / _REPORT
-        if not (journals or report.is_file()):
+        written = [*handed_over(folder), *left_behind(self._reports(gate), root, gate.cwd)]
+        if not (journals or written or report.is_file()):
             return () if gate.runner else None
+        locator = Locator(root / gate.cwd, [stack.declarations for stack in self._stacks.values()])
         try:
             runs = [read_journal(path) for path in journals]
+            runs += [each.read(locator) for each in written]
             if report.is_file():
                 runs.append(_unheard(read_junit(report, root / gate.cwd), runs))
         except ValueError, OSError, RecursionError:
             return ()
         return merged(runs, root)
+
+    def _reports(self, gate: Gate) -> list[Report]:
+        """Only those of its own stack, since the gates of one worktree run side by side."""
+        return [
+            report
+            for name, stack in self._stacks.items()
+            if name == gate.stack or gate.runner in stack.commands
+            for report in stack.reports
+        ]
 
     def plant(self, gate: Gate, root: Path, beside: Sequence[Case]) -> Planted | None:
         """A failing test in the files of `beside`. None if none of them can take one."""

@@ -26,6 +26,8 @@ class Hook(Fact):
     """Gets `value` put in front of what it holds."""
     value: str = ""
     separator: str = os.pathsep
+    unset: str | None = None
+    """What follows `value` where the variable holds nothing."""
     programs: tuple[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], ...] = ()
     """Each gets a shim on PATH, which puts `value` back if a script has replaced the variable."""
     shim: str = ""
@@ -48,9 +50,8 @@ def instrument(
     for hook in hooks:
         value = hook.value.replace("{hooks}", str(folder / "hooks"))
         if hook.variable:
-            added[hook.variable] = hook.separator.join(
-                filter(None, (value, env.get(hook.variable)))
-            )
+            held = env.get(hook.variable) or hook.unset
+            added[hook.variable] = value if held is None else value + hook.separator + held
             command = _keeping(command, hook.variable, value + hook.separator)
         for program in hook.programs:
             if shutil.which(program, path=path):

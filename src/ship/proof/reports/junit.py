@@ -1,35 +1,52 @@
-"""Reads the JUnit XML that any other runner can write to `$SHIP_REPORT`."""
+"""Reads JUnit XML, which most runners can write."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from ship.proof.reports.journal import Entry
 from ship.proof.results import Outcome
 
+type Naming = Callable[[Element, Sequence[Element]], str]
+"""A test's name, from its element and the suites around it."""
 
-def read_junit(path: Path, cwd: Path) -> Iterator[Entry]:
+
+def by_class(test: Element, suites: Sequence[Element]) -> str:
+    return "::".join(filter(None, (test.get("classname"), test.get("name"))))
+
+
+def by_name(test: Element, suites: Sequence[Element]) -> str:
+    return test.get("name", "")
+
+
+def by_suites(test: Element, suites: Sequence[Element]) -> str:
+    """For bun, whose outermost suite is the file, and which names a file's own error as a test."""
+    names = [element.get("name", "") for element in (*suites[1:], test)]
+    return "" if names == ["(unhandled error)"] else " > ".join(names)
+
+
+def read_junit(path: Path, cwd: Path, naming: Naming = by_class) -> Iterator[Entry]:
     """Streamed, since a report holds the tests' output too. Raises ValueError if it is damaged."""
-    files = [""]
+    suites: list[Element] = []
     try:
         with path.open("rb") as report:
             for event, element in iterparse(report, ("start", "end")):
                 if element.tag == "testsuite" and event == "start":
-                    files.append(element.get("file") or files[-1])
+                    suites.append(element)
                 elif element.tag == "testsuite":
-                    files.pop()
+                    suites.pop()
                 elif element.tag == "testcase" and event == "end":
-                    yield _entry(element, cwd / (element.get("file") or files[-1]))
+                    files = (each.get("file") for each in (element, *reversed(suites)))
+                    file = cwd / next(filter(None, files), "")
+                    yield Entry(str(file), naming(element, suites), *_result(element))
                     element.clear()
     except (ParseError, LookupError) as error:
         raise ValueError(error) from None
 
 
-def _entry(test: Element, file: Path) -> Entry:
-    name = "::".join(filter(None, (test.get("classname"), test.get("name"))))
+def _result(test: Element) -> tuple[Outcome, str]:
     for child in test:
         if child.tag in ("failure", "error"):
-            message = child.get("message") or child.text or ""
-            return Entry(str(file), name, Outcome.FAILED, message[:2000])
+            return Outcome.FAILED, (child.get("message") or child.text or "")[:2000]
     skipped = test.find("skipped") is not None or test.get("status") in ("notrun", "disabled")
-    return Entry(str(file), name, Outcome.SKIPPED if skipped else Outcome.PASSED, "")
+    return Outcome.SKIPPED if skipped else Outcome.PASSED, ""

@@ -43,6 +43,8 @@ class Plant(Fact):
 
     last_resort: bool = False
     """Only for when no file can take another kind."""
+    fails_neighbour: bool = False
+    """Where a whole program is one test, it makes that test fail and adds none."""
     unless: tuple[str, ...] = ()
     """Runners that would not collect it."""
     file: Expression
@@ -50,7 +52,7 @@ class Plant(Fact):
     content: Expression = ""
     before: Expression = r"\Z"
     """Where in the file the test goes, if not at the end."""
-    name: str
+    name: str = ""
     """As the runner will report it."""
     text: str
 
@@ -60,6 +62,7 @@ class Planted:
     files: Mapping[str, str]
     only: tuple[Case, ...]
     name: str
+    """What the id of every planted test contains."""
 
 
 def plant(plants: Sequence[Plant], root: Path, beside: Sequence[Case]) -> Planted | None:
@@ -74,7 +77,11 @@ def plant(plants: Sequence[Plant], root: Path, beside: Sequence[Case]) -> Plante
         if len(files) == MAX_FILES:
             break
         if grown := _grown(plants, root, neighbour, word):
-            files[neighbour.file], name = grown
+            kind, text, name = grown
+            if kind.fails_neighbour:
+                doomed = neighbour.but(outcome=Outcome.FAILED)
+                return Planted({neighbour.file: text}, (doomed,), doomed.id)
+            files[neighbour.file] = text
             only.append(Case(file=neighbour.file, name=name, outcome=Outcome.FAILED))
     return Planted(files, tuple(only), word) if files else None
 
@@ -92,7 +99,9 @@ def _is_function(case: Case) -> bool:
     return bool(re.match(r"[\w:]+(\[|$)", case.name))
 
 
-def _grown(plants: Sequence[Plant], root: Path, case: Case, word: str) -> tuple[str, str] | None:
+def _grown(
+    plants: Sequence[Plant], root: Path, case: Case, word: str
+) -> tuple[Plant, str, str] | None:
     path = root / case.file
     if not path.is_file() or not path.resolve().is_relative_to(root.resolve()):
         return None
@@ -114,7 +123,7 @@ def _grown(plants: Sequence[Plant], root: Path, case: Case, word: str) -> tuple[
             gap = "\n\n\n" if path.suffix == ".py" else "\n\n"
             parts = (part.strip("\r\n") for part in (text[:at], test, text[at:]))
             grown = gap.join(filter(None, parts)) + "\n"
-            return grown, Template(kind.name).safe_substitute(facts)
+            return kind, grown, Template(kind.name).safe_substitute(facts)
     return None
 
 

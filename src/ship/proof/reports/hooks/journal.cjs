@@ -14,14 +14,22 @@ exports.only = (folder) => {
 
 exports.open = (folder) => {
   const file = openSync(path.join(folder, "journals", `${Date.now()}000000-${process.pid}.jsonl`), "a");
-  let key = 0;
+  let count = 0;
   return {
-    note(where, names, outcome, message) {
+    note(where, names, outcome, message, key = count++) {
       const text = String(message || "").split(/\n\s+at /)[0].slice(0, 2000);
-      writeSync(file, stringify([where, names.join(" > "), key++, outcome, text]) + "\n");
+      writeSync(file, stringify([where, names.join(" > "), key, outcome, text]) + "\n");
     },
     close: () => writeSync(file, '"end"\n'),
   };
+};
+
+// The path for a report that the runner writes itself, as `reports/collecting.py` describes.
+exports.report = (folder, format) => {
+  const stem = path.join(folder, "reports", `${Date.now()}-${process.pid}`);
+  fs.writeFileSync(`${stem}.cwd`, process.cwd());
+  fs.writeFileSync(`${stem}.${format}`, "");
+  return `${stem}.${format}`;
 };
 
 // From here on, runners that this process starts are left alone. Gives the folder.

@@ -6,6 +6,9 @@ const journal = require("./journal.cjs");
 
 const JEST = /\/(jest(-cli)?\/bin\/jest|(react-scripts|craco)\/(dist\/)?scripts\/test)\.js$/;
 const VITEST = /\/vitest\/(vitest\.mjs|dist\/cli\.m?js)$/;
+const MOCHA = /(?<=\/mocha)\/(bin\/_?mocha(\.js)?|lib\/cli\/cli\.js)$/;
+const AVA = /(?<=\/ava)\/entrypoints\/cli\.m?js$/;
+const TAP = /\/tap\/(bin\/run\.js|dist\/(esm|mjs)\/run\.m?js)$/;
 const TSX = /\/tsx\/dist\/cli\.[cm]?js$/;
 
 const given = (flag) => process.argv.some((arg) => arg.split("=")[0] === flag);
@@ -43,6 +46,22 @@ function vitest() {
   if (only) append(given("--passWithNoTests") ? only : [...only, "--passWithNoTests"]);
 }
 
+function ava(home) {
+  const only = takeOver();
+  if (only) append(only);
+  require("./ava.cjs")(home, process[Symbol.for("ship.journal")], Boolean(only));
+}
+
+// Never narrowed, since tap fails a run that covers too little of the code.
+function tap() {
+  const report = journal.report(journal.claim(), "tap");
+  const own = /\0(?:--output-file[=\0]|-o[=\0]?)([^\0]+)/.exec(process.argv.join("\0"));
+  if (own) process.on("exit", () => fs.existsSync(own[1]) && fs.copyFileSync(own[1], report));
+  else append([`--output-file=${report}`]);
+  // With a file to write, its raw output would show every line twice.
+  if (!process.argv.some((arg) => /^(-R|--reporter\b)/.test(arg))) append(["--reporter=terse"]);
+}
+
 // tsx starts Node by its full path, past the shim that would add these.
 function tsx() {
   const flags = [`--test-reporter=${hook("node-test.cjs")}`, "--test-reporter-destination=stderr"];
@@ -68,6 +87,7 @@ function testFile(file) {
   });
 }
 
+const TAP_CHORES = /^(build|config|dump-config|help|list|plugins?|repl|replay|report|versions?)$/;
 const INQUIRIES = ["--version", "--help", "--listTests", "--showConfig", "--clearCache"];
 
 if (isMainThread && process.env.SHIP_CASES && fs.existsSync(process.argv[1] || "")) {
@@ -76,5 +96,8 @@ if (isMainThread && process.env.SHIP_CASES && fs.existsSync(process.argv[1] || "
   if (process.env.NODE_TEST_CONTEXT) testFile(script);
   else if (JEST.test(script) && !inquiry) jest();
   else if (VITEST.test(script) && !inquiry && !/^(list|bench)$/.test(process.argv[2])) vitest();
+  else if (MOCHA.test(script)) require("./mocha.cjs")(script.replace(MOCHA, ""));
+  else if (AVA.test(script) && !inquiry && process.argv[2] !== "reset-cache") ava(script.replace(AVA, ""));
+  else if (TAP.test(script) && !inquiry && !TAP_CHORES.test(process.argv[2])) tap();
   else if (TSX.test(script) && given("--test")) tsx();
 }
