@@ -6,6 +6,11 @@ from ship.bundle import Bundle
 from ship.workspace import recipes
 
 STACKS = Bundle().stacks("setup", recipes.Stack)
+DEPENDS = '{"devDependencies": {"mocha": "*"}}'
+
+
+def names(manager):
+    return f'{{"packageManager": "{manager}@9.0.0+sha512.0"}}'
 
 
 def inferred(files):
@@ -21,11 +26,15 @@ def inferred(files):
     [
         ({"uv.lock": "", "requirements.txt": "a==1"}, "uv sync --locked"),
         ({"poetry.lock": ""}, "poetry install"),
-        (
-            {"requirements.txt": "# x\r\na[b] == 1 \\\r\n  --hash=sha256:0\r\n"},
-            "-r requirements.txt",
-        ),
-        ({"requirements/dev.txt": "-r base.txt\npytest==8"}, "-r requirements/dev.txt"),
+        ({"pdm.lock": ""}, "pdm sync"),
+        ({"Pipfile.lock": "", "Pipfile": ""}, "pipenv sync"),
+        ({"bun.lock": ""}, "bun install --frozen-lockfile"),
+        ({"bun.lockb": "", "package.json": DEPENDS}, "bun install --frozen-lockfile"),
+        ({"pnpm-lock.yaml": "", "package-lock.json": "", "package.json": names("npm")}, "npm ci"),
+        ({"package.json": DEPENDS}, "npm install --include=dev"),
+        ({"package.json": names("pnpm")}, "pnpm install --no-frozen-lockfile"),
+        ({"package.json": '{"workspaces": ["a"]}', "a/package.json": DEPENDS}, "npm install"),
+        ({"Cargo.toml": "[workspace]", "a/Cargo.toml": ""}, "cargo fetch"),
         ({"package-lock.json": ""}, "npm ci"),
         ({"pnpm-lock.yaml": "", "package-lock.json": ""}, "pnpm install"),
         ({"yarn.lock": "# yarn lockfile v1"}, "--frozen-lockfile"),
@@ -34,15 +43,10 @@ def inferred(files):
         ({"go.sum": ""}, "go mod download"),
     ],
 )
-def test_a_lock_file_names_its_installer(files, words):
+def test_a_lock_file_or_else_a_manifest_names_the_installer(files, words):
     ((folder, command),) = inferred(files)
     assert folder == "."
     assert words in command
-
-
-@pytest.mark.parametrize("text", ["django>=4\npytest==8\n", "requests\n", "", "a; os == 'nt'"])
-def test_loose_requirements_are_no_lock_file(text):
-    assert inferred({"requirements.txt": text}) == []
 
 
 def test_each_package_is_set_up_but_no_fixture_example_or_docs():

@@ -96,6 +96,7 @@ def test_set_up_can_be_turned_off(repo):
 @pytest.mark.skipif(bool(shutil.which("poetry")), reason="Poetry is installed")
 def test_without_the_lock_files_tool_the_users_environment_stands_in(repo, monkeypatch):
     repo.commit({"poetry.lock": "", "a.py": ""})
+    monkeypatch.setenv("UV_OFFLINE", "1")
     run = Run(repo)
     run.says("python -c 'import pytest'")
     assert "poetry is not installed" in run.notes

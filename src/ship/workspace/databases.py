@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ship.workspace.leftovers import vacated
 from ship.workspace.pool import digest
+from ship.workspace.python_env import site_of
 
 VARIABLE = "SHIP_DATABASE_SUFFIX"
 _MODULE = Path(__file__).parent / "injected/ship_databases.py"
@@ -16,7 +17,6 @@ def suffix(*owner: object) -> str:
 
 def separate(venv: Path) -> None:
     """Through the environment itself, since a command or a recipe may replace PYTHONPATH."""
-    for site in venv.glob("lib/*/site-packages"):
-        if site.resolve() == venv.resolve() / site.relative_to(venv):
-            shutil.copyfile(_MODULE, vacated(site, _MODULE.name))
-            vacated(site, f"{_MODULE.stem}.pth").write_text(f"import {_MODULE.stem}\n")
+    if site := site_of(venv):
+        shutil.copyfile(_MODULE, vacated(site, _MODULE.name))
+        vacated(site, f"{_MODULE.stem}.pth").write_text(f"import {_MODULE.stem}\n")

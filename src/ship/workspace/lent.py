@@ -4,24 +4,29 @@ import io
 import os
 import shutil
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Literal
 
 lazy from dotenv.parser import parse_stream
 
+from ship.bundle import Bundle
 from ship.errors import ShipError
 from ship.events import Emit, Note
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import one_line
-from ship.workspace import secrets
+from ship.workspace import programs, secrets, versions
 from ship.workspace.checkout import Checkout
 from ship.workspace.git import Git
 from ship.workspace.leftovers import vacated, walk
 from ship.workspace.pool import digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.python_env import Mirror, UserPython
-from ship.workspace.recipes import Stack, is_package, matcher
+from ship.workspace.recipes import Stack, Toolchain, is_package, matcher
+from ship.workspace.resolutions import Resolutions
+from ship.workspace.toolchains import Machine, Release, installs
 
 MAX_INCLUDED_BYTES = 500_000_000
 _MAX_SECRET_FILE_BYTES = 100_000
@@ -34,7 +39,24 @@ class Lender:
         self.project, self.rules, self.emit, self.trusted = project, rules, emit, trusted
         self.checkout = cache(partial(Checkout, project))
         self.preparation = Preparation()
+        self.bases: set[str] = set()
+        """The commits that changes are proved against."""
+        self.run = os.urandom(8).hex()
+        self.uninstallable: set[object] = set()
+        """What has failed to install in this run, so that no other worktree waits for it."""
+        self.resolutions = Resolutions(
+            project.state / ("resolved" if trusted else "resolved-guest")
+        )
+        self.text = cache(self._text)
+        self.machine = cache(self._machine)
+        self.bare_python = cache(_bare_python)
         self._said: set[str] = set()
+
+    @property
+    def setup(self) -> str | Literal[False] | None:
+        """The command that replaces the inferred installation."""
+        own = self.rules.settings.setup
+        return self.preparation.setup if own is None else own
 
     def say(self, text: str) -> None:
         if text not in self._said:
@@ -45,6 +67,16 @@ class Lender:
     def stacks(self) -> Mapping[str, Stack]:
         return self.rules.bundle.stacks("setup", Stack)
 
+    @cached_property
+    def toolchains(self) -> Mapping[str, Toolchain]:
+        """Never a project's own: they name programs that ship runs outside the sandbox."""
+        return Bundle().stacks("toolchain", Toolchain)
+
+    @cached_property
+    def uv(self) -> str:
+        """A folder with uv and uvx, if the user lacks them."""
+        return programs.folder(programs.missing_uv())
+
     def every(self, field: str) -> tuple[str, ...]:
         """One list of patterns, from all the stacks."""
         return tuple(glob for stack in self.stacks.values() for glob in getattr(stack, field))
@@ -52,6 +84,12 @@ class Lender:
     @cached_property
     def python(self) -> UserPython | None:
         return UserPython.find(self.project)
+
+    @property
+    def python_tools(self) -> list[str]:
+        """Those of the user's Python that a new environment needs a copy of."""
+        has = self.python.versions if self.python else {}
+        return [name for name in self.every("importing") if name in has]
 
     @cached_property
     def node_modules(self) -> tuple[str, ...]:
@@ -83,7 +121,7 @@ class Lender:
         if missing := [name for name in compiled if name not in self.files]:
             self.say(
                 f"Your checkout has build products that worktrees lack, such as {missing[0]}. "
-                "If the gates need them, build them in `setup` or name them in .worktreeinclude."
+                "If the gates need them, build them in `build` or name them in .worktreeinclude."
             )
 
     def copy_file(self, name: str, tree: Path) -> None:
@@ -112,8 +150,24 @@ class Lender:
         return digest(
             self.python and self.python.fingerprint(),
             [self.stamp(folder) for folder in self.node_modules],
-            [digest(name, _content(self.project.root / name)) for name in self.files],
+            self.files_fingerprint(),
         )
+
+    def installed_toolchains(self) -> list[Path]:
+        """A new one may be the version that the project names."""
+        return sorted(path for each in self.toolchains.values() for path in installs(each))
+
+    def files_fingerprint(self) -> str:
+        return digest([digest(name, _content(self.project.root / name)) for name in self.files])
+
+    def _text(self, blob: str) -> str:
+        data = Git(self.project.root).blob(blob)
+        return data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig", "replace")
+
+    def _machine(self, stack: str) -> Machine:
+        user = self.python if stack == "python" else None
+        default = Release(Path(user.executable), versions.parse(user.version)) if user else None
+        return Machine(self.toolchains[stack], default)
 
     @cached_property
     def _untracked(self) -> list[str]:
@@ -136,6 +190,12 @@ class Lender:
             for name in Git(self.project.root).fields(*listing):
                 if not any(map(installed, name.split("/")[:-1])):
                     yield name
+
+
+def _bare_python(program: Path) -> UserPython | None:
+    """An interpreter without the packages that it has."""
+    python = UserPython.of(program)
+    return python and replace(python, sites=(), scripts=(), isolated=False)
 
 
 def _content(path: Path) -> object:

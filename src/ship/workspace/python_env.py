@@ -1,8 +1,8 @@
 """The user's Python environment, seen from a worktree.
 
 A worktree gets a thin virtual environment that links to the user's packages, except that
-whatever leads to the project's own code leads to the worktree. Nothing is downloaded, and
-what is installed into it never reaches the user's.
+whatever leads to the project's own code leads to the worktree. What it lacks is
+installed into it, and never reaches the user's.
 """
 
 import json
@@ -13,16 +13,21 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 lazy from importlib.metadata import PathDistribution, distributions
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from ship.errors import ShipError
 from ship.project import Project
 from ship.text import one_line, read_text
 from ship.workspace.git import Git
-from ship.workspace.leftovers import emptied, parents, remove
+from ship.workspace.leftovers import emptied, parents, remove, vacated
 from ship.workspace.pool import digest
 
 _PROBE = """
@@ -31,11 +36,14 @@ sys.path[:] = filter(None, sys.path)
 import json, site, sysconfig
 sites = site.getsitepackages() + [site.getusersitepackages()]
 scripts = [site.getuserbase() + "/bin"] * bool(site.ENABLE_USER_SITE)
-print(json.dumps([sys.executable, sys.version, sys.prefix, sys.prefix != sys.base_prefix,
+wheels = sysconfig.get_config_var("WHEEL_PKG_DIR")
+wheels = wheels or sysconfig.get_path("stdlib") + "/ensurepip/_bundled"
+print(json.dumps([sys.executable, sys.version, sys.prefix, sys.prefix != sys.base_prefix, wheels,
     [p for p in sys.path if p in sites], scripts + [sysconfig.get_path("scripts")]]))
 """
 _SHEBANG = re.compile(rb"#!(/\S*/python[\d.]*( .*)?|/bin/sh\n'''exec' .*python.*\n' ''')\n")
 _REDIRECTS = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py")
+_STAND_IN = "ship-stand-in"
 _LEADING = "sources.json"
 _SOURCE_FOLDERS = ("src", "lib", "python", ".")
 
@@ -49,20 +57,44 @@ class UserPython:
     """A virtual or conda environment, as opposed to whatever is on PATH."""
     sites: tuple[Path, ...]
     scripts: tuple[Path, ...]
+    pip: Path | None
+    """The wheel that comes with the interpreter."""
 
     @classmethod
     def find(cls, project: Project) -> UserPython | None:
-        for program in _candidates(project):
-            command = [program, "-EB", "-c", _PROBE]
-            done = subprocess.run(command, cwd=project.root, capture_output=True, input=b"")
-            if done.returncode == 0:
-                executable, version, prefix, virtual, *lists = json.loads(
-                    done.stdout.splitlines()[-1]
-                )
-                sites, scripts = (tuple(filter(Path.is_dir, map(Path, paths))) for paths in lists)
-                isolated = virtual or Path(prefix, "conda-meta").is_dir()
-                return cls(executable, version, Path(prefix), isolated, sites, scripts)
-        return None
+        # A shim fails in a folder that names a version which its manager lacks.
+        found = (cls.of(p, cwd) for p in _candidates(project) for cwd in (project.root, Path("/")))
+        return next(filter(None, found), None)
+
+    @classmethod
+    def of(cls, program: str | Path, cwd: Path = Path("/")) -> UserPython | None:
+        command = [program, "-EB", "-c", _PROBE]
+        done = subprocess.run(command, cwd=cwd, capture_output=True, input=b"")
+        if done.returncode:
+            return None
+        executable, version, prefix, virtual, wheels, *lists = json.loads(
+            done.stdout.splitlines()[-1]
+        )
+        sites, scripts = (tuple(filter(Path.is_dir, map(Path, paths))) for paths in lists)
+        isolated = virtual or Path(prefix, "conda-meta").is_dir()
+        pip = max(Path(wheels).glob("pip-*.whl"), default=None)
+        return cls(executable, version, Path(prefix), isolated, sites, scripts, pip)
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Of the distributions that it has."""
+        infos = (info for site in reversed(self.sites) for info in site.glob("*.*-info"))
+        return dict(map(_identity, infos))
+
+    def has(self, requirement: Requirement | None) -> bool:
+        if requirement is None:
+            return False
+        full = self.version.split()[0]
+        facts = {"python_full_version": full, "python_version": ".".join(full.split(".")[:2])}
+        if requirement.marker and not requirement.marker.evaluate(facts):
+            return True
+        version = self.versions.get(canonicalize_name(requirement.name))
+        return version is not None and requirement.specifier.contains(version, prereleases=True)
 
     def fingerprint(self) -> str:
         entries = (path for site in self.sites for path in sorted(site.iterdir()))
@@ -126,8 +158,55 @@ def overlay(user: UserPython, folder: Path, mirror: Mirror, projects: Mapping[st
     # Installed copies of the project are hidden, so its folders can come last and shadow nothing.
     lines = [f"import site; site.addsitedir({str(view)!a})" for view in views]
     lines += [f"import sys; sys.path.append({str(s)!a})" for s in dict.fromkeys(sources)]
+    if user.pip and "pip" not in user.versions:
+        # Or `pip install` would mean another Python's.
+        lines.append(f"import sys; sys.path.append({str(user.pip)!a})")
+        for name in ("pip", "pip3"):
+            python = shlex.quote(str(venv / "bin/python"))
+            (venv / "bin" / name).write_text(f'#!/bin/sh\nexec {python} -m pip "$@"\n')
+            (venv / "bin" / name).chmod(0o755)
     (next(venv.glob("lib/*/site-packages")) / "ship.pth").write_text("\n".join([*lines, ""]))
     _link_scripts(user, venv)
+
+
+@contextmanager
+def users_packages_shown(venv: Path) -> Iterator[None]:
+    """For uv, which follows no .pth file. It sees only their metadata, and none of the links."""
+    site, views = site_of(venv), sorted(venv.parent.glob("[0-9]*/site-packages"))
+    if not (site and views and venv.with_name(_LEADING).exists()):
+        yield
+        return
+    present = set(pins(venv))
+    for info in (info for view in views for info in sorted(view.glob("*.*-info"))):
+        name, version = _identity(info)
+        if name not in present and version:
+            present.add(name)
+            _stand_in(info, vacated(site, f"{name.replace('-', '_')}-{version}.dist-info"))
+    shared = [venv / "share", venv / "etc", *(venv / "bin").glob("*")]
+    own = (p for p in shared if p.parent.resolve() == p.parent and not p.name.startswith("python"))
+    links = {path: path.readlink() for path in own if path.is_symlink()}
+    for path in links:
+        path.unlink()
+    try:
+        yield
+    finally:
+        for mark in list(site.glob(f"*.dist-info/{_STAND_IN}")) if site_of(venv) else ():
+            remove(mark.parent)
+        for path, target in links.items():
+            if path.parent.resolve() == path.parent and not os.path.lexists(path):
+                path.symlink_to(target)
+
+
+def site_of(venv: Path) -> Path | None:
+    """None if it is reached through a link, which confined code may have put there."""
+    found = (site for site in venv.glob("lib/*/site-packages"))
+    return next((s for s in found if s.resolve() == venv.resolve() / s.relative_to(venv)), None)
+
+
+def pins(venv: Path) -> dict[str, str]:
+    """The version of each distribution that an index gave to this environment."""
+    infos = sorted(venv.glob("lib/*/site-packages/*.dist-info"))
+    return dict(_identity(info) for info in infos if not (info / "direct_url.json").exists())
 
 
 def leading(venv: Path) -> list[str]:
@@ -149,8 +228,27 @@ def holds_copy(venv: Path, tree: Path) -> bool:
     return any(path and not editable and path.is_relative_to(tree) for path, editable in origins)
 
 
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()
+def _identity(info: Path) -> tuple[str, str]:
+    """A distribution's name and version, from the name of its metadata if that has both."""
+    name, _, rest = info.stem.partition("-")
+    if not rest and (found := re.search(r"(?m)^Version: *([\w.!+]+)", _metadata(info))):
+        rest = found[1]
+    return canonicalize_name(name), rest.partition("-")[0]
+
+
+def _metadata(info: Path) -> str:
+    found = next(filter(Path.is_file, (info / "METADATA", info / "PKG-INFO", info)), None)
+    return found.read_text(errors="replace") if found else ""
+
+
+def _stand_in(info: Path, folder: Path) -> None:
+    files = {"METADATA": _metadata(info), _STAND_IN: ""}
+    if (origin := info / "direct_url.json").is_file():
+        files[origin.name] = origin.read_text(errors="replace")
+    files["RECORD"] = "".join(f"{folder.name}/{name},,\n" for name in (*files, "RECORD"))
+    folder.mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text)
 
 
 def _candidates(project: Project) -> Iterator[str]:
@@ -190,7 +288,7 @@ def _own_distributions(
     for info in site.glob("*.*-info"):
         distribution, (origin, _) = PathDistribution(info), _origin(info)
         inside = origin and mirror.within(origin)
-        if package := inside or projects.get(canonical(info.stem.partition("-")[0])):
+        if package := inside or projects.get(_identity(info)[0]):
             files = {str(file) for file in distribution.files or ()}
             # An editable install of another clone cannot be redirected, only hidden.
             kept = {f for f in files if inside and _REDIRECTS.fullmatch(f)}

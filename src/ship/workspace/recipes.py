@@ -1,4 +1,4 @@
-"""What a tree's lock files say about setting it up."""
+"""What a tree's lock files and manifests say about setting it up."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
+from ship.nested import dig
 from ship.settings import Section
 
 Read = Callable[[str], str]
@@ -25,14 +26,22 @@ _UNPINNED = re.compile(r"^[ \t]*[A-Za-z0-9](?![^#;\n]*(==|@))", re.MULTILINE)
 
 
 class Recipe(Section):
-    locks: tuple[str, ...]
+    locks: tuple[str, ...] = ()
     """Globs from a package's folder. `{locks}` in a command stands for those that matched."""
+    manifests: tuple[str, ...] = ()
+    """In place of `locks`, for a package that has no lock file."""
     containing: str = ""
+    matching: str = ""
+    """Like `containing`, as a regular expression."""
     pinned: bool = False
     """A file counts only if it pins every requirement."""
     program: str
     run: tuple[str, ...]
-    """Tried in order until one works."""
+    """Tried in order until one works. With none, ship installs a Python package by itself."""
+    satisfied: str = ""
+    """Passes if the copy of the user's `folder` lacks nothing."""
+    resolution: str = ""
+    """The lock file that `run` writes, which ship keeps out of the project and starts from."""
     relaxed: tuple[str, ...] = ()
     """Tried next, for a lock file that was out of date before the change."""
     rebuild: str = ""
@@ -41,6 +50,46 @@ class Recipe(Section):
     """Where it installs, in the package."""
     copies: str = ""
     """Text by which a lock file shows that a local package is copied, and not linked."""
+
+
+class Manager(Section):
+    """A package manager that can be fetched from its registry."""
+
+    program: str
+    package: str
+    versions: str = ""
+    """If the project names one of these, it is fetched even where the program is installed."""
+    files: Mapping[str, str] = {}
+    """Besides a lock file, the patterns by which files show that a project uses it."""
+
+
+class Toolchain(Section):
+    title: str
+    program: str
+    manifests: tuple[str, ...] = ()
+    """Any of these shows that a repository uses it."""
+    version: str = "--version"
+    also: tuple[str, ...] = ()
+    """Globs for its other names on PATH."""
+    installs: tuple[str, ...] = ()
+    """Globs for the program, where version managers keep it."""
+    named: Mapping[str, str] = {}
+    """By file, a pattern for the version that it names."""
+    tools: tuple[str, ...] = ()
+    """Its names in .tool-versions and mise.toml."""
+    range: Mapping[str, str] = {}
+    """By file, a pattern for the versions that it allows."""
+    minimum: bool = False
+    """What `range` finds is the oldest version allowed."""
+    aliases: Mapping[str, str] = {}
+    links: tuple[str, ...] = ()
+    """The programs that go on PATH for a release other than the default."""
+    env: Mapping[str, str] = {}
+    """Where a file names a version. `{label}` and `{series}` are of the chosen release."""
+
+    def is_in(self, files: Iterable[str]) -> bool:
+        found = filter(matcher(self.manifests), files)
+        return any(is_package(name.rpartition("/")[0]) for name in found)
 
 
 class Stack(Section):
@@ -61,6 +110,23 @@ class Stack(Section):
     """For set-up, and for other commands only near the file of this name."""
     setup_env: Mapping[str, str] = {}
     recipes: tuple[Recipe, ...] = ()
+    workspaces: Mapping[str, str] = {}
+    """By file, a pattern that shows that the packages below it are installed with it."""
+    strays: Mapping[str, str] = {}
+    """Lock files that a tool writes unasked, each with its manifest."""
+    manager: Mapping[str, str] = {}
+    """By file, a pattern for the package manager that it names, and for its version."""
+    managers: tuple[Manager, ...] = ()
+    fetch: tuple[str, ...] = ()
+    """The words that run a program of a package, before the names of both."""
+    importing: tuple[str, ...] = ()
+    """Tools that import the project's dependencies, and so must be installed beside them."""
+
+    def manager_in(self, folder: str, read: Read) -> tuple[str, str]:
+        for name, pattern in self.manager.items():
+            if found := re.search(pattern, read(str(PurePosixPath(folder, name)))):
+                return found["name"], found["version"]
+        return "", ""
 
 
 @dataclass(frozen=True)
@@ -68,11 +134,21 @@ class Package:
     stack: str
     folder: str
     recipe: Recipe
-    locks: tuple[str, ...]
+    files: tuple[str, ...]
+    """Those that the recipe's globs matched."""
+
+    @property
+    def locked(self) -> bool:
+        return bool(self.recipe.locks)
+
+    @property
+    def locks(self) -> tuple[str, ...]:
+        return self.files
 
     @property
     def lock(self) -> str:
-        return self.path(self.locks[0])
+        """Or its manifest, if it has none."""
+        return self.path(self.files[0])
 
     def path(self, name: str) -> str:
         return str(PurePosixPath(self.folder, name))
@@ -97,32 +173,43 @@ def is_package(folder: str) -> bool:
 
 
 def packages(stacks: Mapping[str, Stack], files: Iterable[str], read: Read) -> list[Package]:
-    """For each stack and folder, the first recipe whose lock file is there."""
-    every_lock = tuple(g for s in stacks.values() for recipe in s.recipes for g in recipe.locks)
-    candidates = sorted(filter(matcher(every_lock), files))
-    found: dict[tuple[str, str], Package] = {}
+    """For each stack and folder, one recipe: a lock file's before a manifest's."""
+    every = (recipe for stack in stacks.values() for recipe in stack.recipes)
+    candidates = sorted(filter(matcher(tuple(g for r in every for g in _globs(r))), files))
+    fitting: dict[tuple[str, str], list[Package]] = {}
     for name, stack in stacks.items():
         for recipe in stack.recipes:
-            for folder, locks in _locks(recipe, candidates, read).items():
-                found.setdefault((folder, name), Package(name, folder, recipe, locks))
-    return [found[key] for key in sorted(found)]
+            for folder, found in _matches(recipe, candidates, read).items():
+                fitting.setdefault((folder, name), []).append(Package(name, folder, recipe, found))
+    chosen = (_preferred(fitting[key], stacks[key[1]], read) for key in sorted(fitting))
+    return [p for p in chosen if p.locked or not _is_member(p.folder, stacks[p.stack], read)]
 
 
-def commands(package: Package, read: Read, *, relaxed: bool) -> list[str]:
+def commands(package: Package, read: Read, *, relaxed: bool, python: str = "python3") -> list[str]:
     recipe = package.recipe
     project = toml(read(package.path("pyproject.toml"))) if package.stack == "python" else {}
-    poetry = project.get("tool", {}).get("poetry", {})
-    extras = project.get("project", {}).get("optional-dependencies", {}) | poetry.get("extras", {})
-    groups = project.get("dependency-groups", {})
-    optional = {k: v for k, v in poetry.get("group", {}).items() if v.get("optional")}
+    poetry = table(dig(project, "tool", "poetry"))
+    extras = table(dig(project, "project", "optional-dependencies")) | table(poetry.get("extras"))
+    groups = table(project.get("dependency-groups"))
+    optional = {k: v for k, v in table(poetry.get("group")).items() if dig(v, "optional")}
     words = {
-        "{locks}": _flags("-r", package.locks),
-        "{extras}": _flags("--extra", _for_gates(extras)),
-        "{groups}": _flags("--group", _for_gates(groups)),
-        "{with}": _flags("--with", _for_gates(optional)),
+        "{locks}": _flags("-r", package.files),
+        "{extras}": _flags("--extra", for_gates(extras)),
+        "{groups}": _flags("--group", for_gates(groups)),
+        "{with}": _flags("--with", for_gates(optional)),
+        "{python}": f" {shlex.quote(python)}",
     }
     templates = (*recipe.run, *(recipe.relaxed if relaxed else ()))
     return [re.sub(r" (\{\w+\})", lambda m: words.get(m[1], m[0]), text) for text in templates]
+
+
+def for_gates(groups: Mapping[str, object]) -> Iterator[str]:
+    """The extras or groups that are named for development, or that hold a gate's tool."""
+    return (k for k, v in groups.items() if _FOR_GATES.search(k) or _GATE_TOOLS.search(str(v)))
+
+
+def table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def toml(text: str) -> dict[str, Any]:
@@ -137,14 +224,16 @@ def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, globs)) or "(?!)")
 
 
-def _locks(recipe: Recipe, candidates: list[str], read: Read) -> dict[str, tuple[str, ...]]:
+def _globs(recipe: Recipe) -> tuple[str, ...]:
+    return recipe.locks or recipe.manifests
+
+
+def _matches(recipe: Recipe, candidates: list[str], read: Read) -> dict[str, tuple[str, ...]]:
     found: dict[str, list[str]] = {}
     for path in candidates:
-        if glob := next((glob for glob in recipe.locks if matcher((glob,))(path)), None):
+        if glob := next((glob for glob in _globs(recipe) if matcher((glob,))(path)), None):
             folder, *_ = parts = ("./" + path).rsplit("/", glob.count("/") + 1)
-            if is_package(folder[1:]) and (
-                not recipe.containing or recipe.containing in read(path)
-            ):
+            if is_package(folder[1:]) and _says(recipe, path, read):
                 found.setdefault(folder[2:] or ".", []).append("/".join(parts[1:]))
     return {
         folder: tuple(locks)
@@ -153,12 +242,26 @@ def _locks(recipe: Recipe, candidates: list[str], read: Read) -> dict[str, tuple
     }
 
 
+def _says(recipe: Recipe, path: str, read: Read) -> bool:
+    text = read(path) if recipe.containing or recipe.matching else ""
+    return recipe.containing in text and bool(re.search(recipe.matching, text))
+
+
+def _preferred(fitting: list[Package], stack: Stack, read: Read) -> Package:
+    named, _ = stack.manager_in(fitting[0].folder, read)
+    return min(fitting, key=lambda package: (not package.locked, package.recipe.program != named))
+
+
+def _is_member(folder: str, stack: Stack, read: Read) -> bool:
+    return any(
+        re.search(pattern, read(str(above / name)))
+        for above in PurePosixPath(folder).parents
+        for name, pattern in stack.workspaces.items()
+    )
+
+
 def _pins(texts: Iterable[str]) -> bool:
     return any("==" in text and not _UNPINNED.search(text) for text in texts)
-
-
-def _for_gates(groups: Mapping[str, object]) -> Iterator[str]:
-    return (k for k, v in groups.items() if _FOR_GATES.search(k) or _GATE_TOOLS.search(str(v)))
 
 
 def _flags(flag: str, values: Iterable[str]) -> str:

@@ -102,11 +102,13 @@ def confine(
     env: Mapping[str, str] = {},
     writable: Sequence[Path] = (),
     grants: bool = True,
+    caches_of: Purpose | None = None,
 ) -> Sandbox:
     """`grants=False` is for a stranger's code, which also gets caches of its own."""
     require_sandbox(settings)
     grant = getattr(settings.sandbox, purpose) if grants and _is_proof(purpose) else Grant()
-    side = "guest" if not grants else "proof" if _is_proof(purpose) else purpose.value
+    owner = caches_of or purpose
+    side = "guest" if not grants else "proof" if _is_proof(owner) else owner.value
     cache = caches.named("tools", project.git_dir) / side
     tmp = temporary.folder(scratch)
     own = [scratch, tmp, *caches.folders(cache), *([] if purpose is Purpose.READER else [root])]

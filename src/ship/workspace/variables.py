@@ -27,6 +27,9 @@ def variables(
         programs.insert(0, ".venv/bin")  # For a command that changes to another package.
     if purpose is Purpose.SETUP:
         programs.insert(0, f"{around[0]}/.venv/bin")
+    chosen = dependencies.installed.tools
+    tools = [chosen.get(str(folder), {}) for folder in (Path(cwd), *Path(cwd).parents)]
+    programs += filter(None, [*(each.get("PATH") for each in tools), lender.uv])
     for folder in os.getenv("PATH", os.defpath).split(os.pathsep):
         programs += [mirror.path(folder), folder]
 
@@ -35,13 +38,14 @@ def variables(
         is_near = any((folder / name).exists() for folder in around) or any(tree.glob(f"*/{name}"))
         if is_near or purpose is Purpose.SETUP:
             env |= values
+    env |= {name: value for each in reversed(tools) for name, value in each.items()}
     env["PATH"] = os.pathsep.join(dict.fromkeys(programs))
     env[databases.VARIABLE] = databases.suffix(tree)
     # Poetry takes an active environment over a package's own.
     env["VIRTUAL_ENV"] = "" if far else str(next(iter([*near, *users]), ""))
     if purpose is Purpose.SETUP:
         env |= {name: value for stack in stacks for name, value in stack.setup_env.items()}
-    elif not (own and purpose is Purpose.AGENT):
+    elif purpose is not Purpose.AGENT:
         env["UV_NO_SYNC"] = "1"  # Or `uv run` would download, and rewrite the lock file.
     for name in filter(os.getenv, ("PYTHONPATH", "MYPYPATH", "NODE_PATH")):
         env[name] = os.pathsep.join(map(mirror.path, os.environ[name].split(os.pathsep)))

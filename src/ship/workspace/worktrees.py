@@ -8,26 +8,28 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from ship.events import Acted, Emit, Logged
+from ship.events import Emit
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import read_text, write_text
-from ship.workspace import process, temporary, warmth
-from ship.workspace.checkout import Listing
+from ship.workspace import build, pip_settings, temporary, warmth
 from ship.workspace.git import Change, Git
+from ship.workspace.install import Shell
 from ship.workspace.leftovers import emptied, parents, remove, sweep
 from ship.workspace.lent import Lender
+from ship.workspace.needs import Needs
 from ship.workspace.pool import PORTS_EACH, Pool, Slot, digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.recipes import matcher
-from ship.workspace.sandbox import Purpose, Sandbox, confine, grant_hint
-from ship.workspace.setup import SETUP_SECONDS, Dependencies, SetupFailed, Step
+from ship.workspace.sandbox import Purpose, Sandbox, confine
+from ship.workspace.setup import Dependencies
+from ship.workspace.strays import Strays
 from ship.workspace.variables import variables
 
-_TOOLCHAINS = ("node", "cargo", "rustc", "go", "uv", "poetry", "npm", "pnpm", "yarn")
+_TOOLCHAINS = ("node", "cargo", "rustc", "go", "uv", "poetry", "npm", "pnpm", "yarn", "bun")
 # A reader holds its worktree for minutes, and has no use for the gates' warm one.
 _KINDS = {Purpose.AGENT: "draft", Purpose.READER: "read", Purpose.GATES: "proof"}
 
@@ -41,6 +43,9 @@ class Worktree:
         self._git = Git(lender.project.root)
         self._checkout = lender.checkout(slot)
         self._dependencies = Dependencies(lender, slot)
+        self._build = build.Build(slot, self._dependencies.is_cache)
+        self._strays = Strays(lender, slot)
+        self._is_agents = slot.kind.endswith("build")
         self._turn = asyncio.Lock()
         self._change = Change("", "")
         self._copied: set[str] = set()
@@ -51,12 +56,19 @@ class Worktree:
         env = variables(lender, self._dependencies, self.path, cwd, purpose)
         env["SHIP_PORT"], env["SHIP_PORT_COUNT"] = str(self._port), str(PORTS_EACH)
         env["COMPOSE_PROJECT_NAME"] = self._slot.name
-        if purpose is Purpose.SETUP and self._dependencies.venv.is_dir():
+        if purpose in (Purpose.SETUP, Purpose.AGENT) and self._dependencies.venv.is_dir():
             writable = (*writable, self._dependencies.venv)
         place = (lender.project, lender.rules.settings, purpose, self.path, self.scratch)
-        sandbox = confine(*place, env=env, writable=writable, grants=lender.trusted)
+        # An agent's package manager must find the store that set-up installed from.
+        owner = Purpose.AGENT if self._is_agents else None
+        sandbox = confine(
+            *place, env=env, writable=writable, grants=lender.trusted, caches_of=owner
+        )
         unset = {name for name, value in env.items() if not value}
-        return replace(sandbox, env={k: v for k, v in sandbox.env.items() if k not in unset})
+        # With another index, uv would take its lock file for out of date.
+        is_locked = any(self.path.glob("uv.lock")) or any(self.path.glob("*/uv.lock"))
+        env = ({} if is_locked else pip_settings.for_uv(sandbox)) | dict(sandbox.env)
+        return replace(sandbox, env={k: v for k, v in env.items() if k not in unset})
 
     async def reset(self, change: Change) -> None:
         """Files exactly as in the change's head, HEAD at its base, and no leftovers.
@@ -86,30 +98,21 @@ class Worktree:
         return sorted({*edited, *self._checkout.staged(head)})
 
     async def set_up(self, *, untouched: bool = False) -> None:
-        """Dependencies for the files that are there now, which may be `untouched` since a reset."""
-        dependencies = self._dependencies
+        """Install and build for the files that are there, perhaps `untouched` since a reset."""
         async with self._turn:
-            tree = (
-                self._git.tree_of(self._change.head) if untouched else await _whole(self._snapshot)
-            )
-            files = await _whole(lambda: Listing.of(self._git, tree).files)
-            needs = await _whole(lambda: dependencies.needs(files))
-            if dependencies.serve(needs, tree):
-                return
-            steps = await _whole(lambda: dependencies.steps(needs, files, self._change.head))
-            own = {".git", *files, *self._copied}
-            before = await _whole(lambda: dependencies.prepare(needs, own))
-            complete, start = False, time.monotonic()
-            try:
-                for step in steps:
-                    await self._install(step)
-                complete = True
-                if steps and not self._slot.install_time.exists():
-                    write_text(self._slot.install_time, str(time.monotonic() - start))
-            finally:
-                await _whole(lambda: dependencies.seal(needs, tree, own, before, complete))
-                if steps:
-                    await _whole(lambda: self._undo_edits(tree))
+            head = self._change.head
+            tree = self._git.tree_of(head) if untouched else await _whole(self._snapshot)
+            needs = await _whole(lambda: Needs(self._lender, tree, head))
+            sandbox = partial(self.sandbox, Purpose.SETUP)
+            shell = Shell(self._lender, self.path, sandbox, not self._is_agents)
+            if not await _whole(lambda: self._dependencies.serve(needs)):
+                await self._install(shell, needs)
+            if self._lender.preparation.build:
+                await self._run_build(shell, needs)
+
+    def expect(self, brief: str) -> None:
+        """A new lock file is part of the change only if this text asks for one."""
+        self._strays.allow(brief)
 
     async def lend_caches(self) -> None:
         """Once gates have run here, so that no later worktree pays for a cold type check."""
@@ -156,9 +159,11 @@ class Worktree:
         self._checkout.link(change.base)
         if self._slot.kind in ("build", "proof") and os.listdir(self.path) == [".git"]:
             warmth.borrow(self._slot)
-        self._sweep({".git", *tracked, *self._dependencies.installed.files}, settled)
+        built = self._build.kept_for(lambda: self._git.tree_of(change.head))
+        self._sweep({".git", *tracked, *self._dependencies.installed.files, *built}, settled)
         if not self._dependencies.intact():
             self._dependencies.forget()
+            self._build.clear()
             self._sweep({".git", *tracked}, settled)
         emptied(self.scratch)
         temporary.clear(self.scratch)
@@ -220,28 +225,65 @@ class Worktree:
             self._reset(self._change)
         if not self._checkout.intact:
             self._relink()
-        litter, installed = self._lender.every("litter"), self._dependencies.as_installed
-        return self._checkout.snapshot(litter, lambda n: n in self._copied or installed(n))
+
+        def is_foreign(name: str) -> bool:
+            return (
+                name in self._copied
+                or self._dependencies.as_installed(name)
+                or self._build.made(name)
+                or self._strays.includes(name, self._change.base)
+            )
+
+        return self._checkout.snapshot(self._lender.every("litter"), is_foreign)
+
+    def _edited(self, tree: str) -> list[str]:
+        listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a")
+        return self._git.fields(*listing, tree, self._snapshot())
 
     def _undo_edits(self, tree: str) -> None:
         """Set-up may rewrite a lock file, and what is proved must be what is committed."""
-        listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a")
-        if edited := self._git.fields(*listing, tree, self._snapshot()):
+        if edited := self._edited(tree):
             self._checkout.restore(tree, edited)
 
-    async def _install(self, step: Step) -> None:
-        sandbox = self.sandbox(Purpose.SETUP, step.folder)
-        for command in step.commands:
-            self._lender.emit(Acted(f"setting up: {command}"))
-            ran = await process.run(command, sandbox, cwd=step.folder, timeout=SETUP_SECONDS)
-            self._lender.emit(Logged(f"set-up: {command}", ran.output))
-            if ran.exit_code == 0:
-                return
-            if ran.exit_code is None:
-                raise SetupFailed(command, f"{ran.output}\nStopped after {SETUP_SECONDS} seconds.")
-        where = "" if step.folder == "." else f" (in {step.folder})"
-        hint = grant_hint(ran.output, Purpose.SETUP, self._lender.project)
-        raise SetupFailed(command + where, ran.output, hint)
+    async def _install(self, shell: Shell, needs: Needs) -> None:
+        dependencies, own = self._dependencies, {".git", *needs.files, *self._copied}
+        await _whole(self._build.clear)
+        rebuilds = await _whole(lambda: dependencies.only_rebuilds(needs))
+        before = await _whole(lambda: dependencies.prepare(needs, own, rebuilds))
+        runs = bool(needs.command or needs.packages or needs.for_uv)
+        whole, start = None, time.monotonic()
+        try:
+            whole = await dependencies.install(shell, needs, rebuilds)
+            if runs and not self._slot.install_time.exists():
+                write_text(self._slot.install_time, str(time.monotonic() - start))
+        finally:
+            await _whole(lambda: dependencies.seal(needs, own, before, whole))
+            if runs:
+                await _whole(lambda: self._undo_edits(needs.tree))
+
+    async def _run_build(self, shell: Shell, needs: Needs) -> None:
+        lender, own = self._lender, {".git", *needs.files, *self._copied}
+        key = digest(needs.key, lender.preparation.build, await _whole(lender.files_fingerprint))
+        if await _whole(lambda: self._build.serves(key, needs.tree)):
+            return
+        await _whole(self._build.clear)
+        self._dependencies.touch_projects(needs)
+        before, done = await _whole(lambda: self._build.survey(own)), False
+
+        def seal() -> None:
+            self._build.seal(needs.tree, own, before)
+            if self._is_agents:
+                self._undo_edits(needs.tree)
+            # Gates run on what the build rewrote, as in CI, and the proof names those files.
+            # A reset puts them back, and takes a stranger's caches away.
+            if done and lender.trusted and not self._edited(needs.tree):
+                self._build.vouch(key)
+
+        try:
+            await build.run(shell, lender.preparation.build)
+            done = True
+        finally:
+            await _whole(seal)
 
     @cached_property
     def _port(self) -> int:
@@ -260,6 +302,10 @@ class Worktrees:
     def use(self, preparation: Preparation) -> None:
         """For every set-up from now on."""
         self._lender.preparation = preparation
+
+    def compare_with(self, base: str) -> None:
+        """Set-up forgives a change only what is also wrong at its base."""
+        self._lender.bases.add(base)
 
     @asynccontextmanager
     async def lease(self, commit: str, purpose: Purpose = Purpose.GATES) -> AsyncIterator[Worktree]:
@@ -341,7 +387,8 @@ class Worktrees:
         granted = (*settings.sandbox.setup.env, *settings.sandbox.gates.env)
         return digest(
             (lender.trusted, lender.fingerprint(), lender.stacks),
-            (settings.setup, settings.sandbox),
+            (lender.setup, settings.sandbox, lender.resolutions.generation),
+            (lender.preparation, lender.installed_toolchains()),
             [(str(program), program.stat().st_mtime_ns) for program in programs],
             [os.getenv(name) for name in (*granted, "PYTHONPATH", "NODE_PATH")],
         )

@@ -1,0 +1,147 @@
+"""Running the commands that install a tree's dependencies."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ship.errors import ShipError
+from ship.events import Acted, Logged
+from ship.text import one_line, trimmed
+from ship.workspace import process, recipes
+from ship.workspace.leftovers import remove, vacated
+from ship.workspace.lent import Lender
+from ship.workspace.needs import Needs
+from ship.workspace.process import Ran
+from ship.workspace.recipes import Package
+from ship.workspace.sandbox import Purpose, Sandbox, grant_hint
+
+SETUP_SECONDS = 1800
+
+
+class SetupFailed(ShipError):
+    def __init__(self, command: str, output: str, hint: str = "", what: str = "Set-up") -> None:
+        super().__init__(
+            f"{what} failed: {command}\n{trimmed(output, 3000)}".rstrip(),
+            hint or "Mend that, or set `setup` in .ship/config.json to a command that works.",
+        )
+        self.command = command
+        self.output = output
+
+
+@dataclass(frozen=True)
+class Shell:
+    """Runs set-up's commands in one worktree."""
+
+    lender: Lender
+    tree: Path
+    sandbox: Callable[[str], Sandbox]
+    """For a command in this folder."""
+    keeps_resolutions: bool
+    """False where an agent works, whose ignored files could steer a resolution."""
+
+    async def run(
+        self, command: str, folder: str, env: Mapping[str, str] = {}, title: str = ""
+    ) -> Ran:
+        self.lender.emit(Acted(one_line(title or f"setting up: {command}", 200)))
+        sandbox = self.sandbox(folder)
+        ran = await process.run(command, sandbox, cwd=folder, env=env, timeout=SETUP_SECONDS)
+        self.lender.emit(Logged(f"set-up: {command}", ran.output))
+        if ran.exit_code is None:
+            return Ran(None, ran.seconds, f"{ran.output}\nStopped after {SETUP_SECONDS} seconds.")
+        return ran
+
+    def hint(self, ran: Ran) -> str:
+        return grant_hint(ran.output, Purpose.SETUP, self.lender.project)
+
+    def failure(self, command: str, folder: str, ran: Ran) -> SetupFailed:
+        where = "" if folder == "." else f" (in {folder})"
+        return SetupFailed(command + where, ran.output, self.hint(ran))
+
+    async def first_that_works(self, commands: list[str], folder: str) -> None:
+        for command in commands:
+            if (ran := await self.run(command, folder)).exit_code == 0:
+                return
+            if ran.exit_code is None or command == commands[-1]:
+                raise self.failure(command, folder, ran)
+
+
+async def install(shell: Shell, needs: Needs, package: Package) -> bool:
+    """False if it could not be installed, and the change is not to blame."""
+    recipe, lender = package.recipe, shell.lender
+    is_lent = package.path(recipe.folder) in lender.node_modules
+    check = recipe.satisfied if is_lent else ""
+    if check and (await shell.run(check, package.folder)).exit_code == 0:
+        return True
+    if not await _has_program(shell, needs, package):
+        return False
+    # A change must keep the lock file true. One that was already stale is not its fault.
+    unchanged = needs.unchanged(package)
+    python = needs.interpreter(package.folder)
+    commands = recipes.commands(package, needs.read, relaxed=unchanged, python=python)
+    try:
+        await _resolving(shell, needs, package, commands)
+    except SetupFailed as failure:
+        if package.locked or not unchanged or not (is_lent or package.folder != "."):
+            raise
+        rest = "your node_modules is used as it is" if is_lent else "ship goes on without it"
+        lender.say(
+            f"What {package.lock} declares cannot be installed, so {rest}: {why(failure.output)}"
+        )
+        return False
+    return True
+
+
+def why(output: str) -> str:
+    """The part of an installer's output that gives the cause."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    start = next((n for n, line in enumerate(lines) if "err" in line[:12].lower()), -3)
+    return one_line(" ".join(lines[start:]), 400)
+
+
+async def _has_program(shell: Shell, needs: Needs, package: Package) -> bool:
+    """False if the user's own packages stand in for what it would install."""
+    lender, program = shell.lender, package.recipe.program
+    fetched = program in needs.managers(package.folder)
+    probe = f"{program} --version" if fetched else f"command -v {shlex.quote(program)}"
+    sandbox = shell.sandbox(package.folder)
+    ran = await process.run(probe, sandbox, cwd=package.folder, timeout=SETUP_SECONDS)
+    if ran.exit_code == 0:
+        return True
+    lent = [name for name in lender.node_modules if Path(name).is_relative_to(package.folder)]
+    has_modules = package.path(package.recipe.folder) in lent
+    has_python = package.stack == "python" and lender.python and lender.python.isolated
+    missing = f"{program} is not installed" + (" and could not be fetched" if fetched else "")
+    if (has_modules or has_python) and needs.unchanged(package):
+        lender.say(f"{missing}, so your own packages stand in for {package.lock}.")
+        for name in lent if has_modules else ():
+            lender.copy_folder(name, shell.tree)
+    elif not package.locked and needs.unchanged(package):
+        lender.say(f"{missing}, so ship goes on without what {package.lock} declares.")
+    else:
+        raise SetupFailed(
+            program,
+            f"{package.lock} needs {program}, but {missing}.\n{ran.output}".rstrip(),
+            f"Install {program}, or set `setup` in .ship/config.json to a command or to false.",
+        )
+    return False
+
+
+async def _resolving(shell: Shell, needs: Needs, package: Package, commands: list[str]) -> None:
+    """With no lock file in the project, the tool starts from the one that it wrote before."""
+    recipe, lender = package.recipe, shell.lender
+    if not recipe.resolution:
+        return await shell.first_that_works(commands, package.folder)
+    name, installed = package.path(recipe.resolution), package.path(recipe.folder)
+    scope = (name, installed in lender.node_modules and lender.stamp(installed))
+    keys = [(scope, n.declarations(package.stack, package.folder)) for n in (needs, needs.base)]
+    path = vacated(shell.tree, name)
+    if earlier := lender.resolutions.recall(*keys):
+        path.write_bytes(earlier)
+    await shell.first_that_works(commands, package.folder)
+    if path.resolve() == path and path.is_file():
+        if shell.keeps_resolutions:
+            lender.resolutions.keep(keys[0], path.read_bytes())
+        if not recipes.matcher(lender.every("stable"))(name):
+            remove(path)
+    return None

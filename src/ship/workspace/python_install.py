@@ -1,0 +1,137 @@
+"""Adding to a Python environment, with uv, what it lacks."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ship.workspace import pip_settings, programs, python_env
+from ship.workspace.install import Shell, why
+from ship.workspace.leftovers import vacated
+from ship.workspace.needs import Needs, PythonNeeds
+from ship.workspace.process import Ran
+from ship.workspace.requirements import PROJECT, Requirement, command_line
+
+_UNREACHABLE = re.compile(r"error sending request|Request failed after")
+
+
+class PythonInstall:
+    def __init__(self, shell: Shell, needs: Needs, wanted: PythonNeeds, own_venv: Path) -> None:
+        self._shell, self._needs, self._wanted = shell, needs, wanted
+        self._venv = shell.tree / wanted.venv if wanted.venv else own_venv
+        self._is_users = bool(not wanted.venv and needs.python and needs.python.sites)
+        self._pins: dict[str, str] = {}
+        self._fixed: dict[str, str] = {}
+        self._accepted: list[Requirement] = []
+        self._lacking: list[Requirement] = []
+        self._outage: Ran | None = None
+
+    async def run(self) -> bool:
+        """False if something could not be installed, and the change is not to blame."""
+        needs, wanted, resolutions = self._needs, self._wanted, self._shell.lender.resolutions
+        if wanted.locked and not self._venv.is_dir():
+            return False  # The user's own packages stand in.
+        if not self._venv.is_dir():
+            make = [programs.uv(), "venv", "-q", "--python", needs.interpreter(wanted.folder)]
+            await self._shell.first_that_works([shlex.join([*make, ".venv"])], wanted.folder)
+        if wanted.locked:
+            self._fixed = python_env.pins(self._venv)
+        requirements = [each for each in wanted.requirements if each.name not in self._fixed]
+        scope = (wanted.folder, needs.python and needs.python.fingerprint())
+        own, base = ((scope, n.declarations("python", wanted.folder)) for n in (needs, needs.base))
+        self._pins = json.loads(resolutions.recall(own, base) or "{}")
+        at_base = json.loads(resolutions.recall((scope, needs.base.tree)) or "null")
+        with python_env.users_packages_shown(self._venv):
+            await self._install(requirements, self._excusable(at_base))
+        if self._shell.keeps_resolutions:
+            resolutions.keep(own, json.dumps(self._pins | python_env.pins(self._venv)).encode())
+        if self._shell.keeps_resolutions and needs.base is needs:
+            resolutions.keep((scope, needs.tree), json.dumps([*map(str, self._lacking)]).encode())
+        return not self._lacking
+
+    def _excusable(self, lacking_at_base: list[str] | None) -> set[Requirement]:
+        """What may be left out if it cannot be installed. Never what the change asks for."""
+        needs, folder = self._needs, self._wanted.folder
+        before = {
+            r for each in needs.base.for_uv if each.folder == folder for r in each.requirements
+        }
+        if folder == "." and not self._is_users:
+            before = {each for each in before if not each.runtime}
+        if needs.base is needs:
+            return before
+        if lacking_at_base is None:
+            return before - ({PROJECT} if needs.is_tied_to_source else set())
+        return {each for each in before if str(each) in lacking_at_base}
+
+    async def _install(self, requirements: list[Requirement], excusable: set[Requirement]) -> None:
+        known = self._shell.lender.uninstallable
+        self._lacking = [r for r in requirements if r in excusable and self._key(r) in known]
+        requirements = [each for each in requirements if each not in self._lacking]
+        if not requirements or (ran := await self._attempt(requirements)).exit_code == 0:
+            return
+        required = [each for each in requirements if each not in excusable]
+        optional = [each for each in requirements if each in excusable]
+        if required and optional:
+            ran = await self._attempt(required)
+        if required and ran.exit_code != 0:
+            command = f"uv pip install {command_line(required)}"
+            raise self._shell.failure(command, self._wanted.folder, self._outage or ran)
+        await self._add_what_can_be(optional, None if required else ran)
+        if self._outage and self._lacking:
+            self._report(", ".join(map(str, self._lacking)), self._outage)
+
+    async def _add_what_can_be(self, requirements: list[Requirement], ran: Ran | None) -> None:
+        """By halves, so that one bad requirement among many costs few attempts."""
+        if (ran := ran or await self._attempt(requirements)).exit_code == 0:
+            return
+        if half := len(requirements) // 2:
+            await self._add_what_can_be(requirements[:half], None)
+            await self._add_what_can_be(requirements[half:], None)
+            return
+        self._lacking += requirements
+        self._shell.lender.uninstallable.add(self._key(requirements[0]))
+        if not self._outage:
+            self._report(str(requirements[0]), ran)
+
+    async def _attempt(self, requirements: Sequence[Requirement]) -> Ran:
+        """Together with those installed so far, and at the earlier versions where they fit."""
+        pins = dict(self._pins)
+        while (ran := await self._uv([*self._accepted, *requirements], pins)).exit_code:
+            named = set(re.findall(r"([\w.-]+)(?:\[[^]]*\])?==", ran.output))
+            if _UNREACHABLE.search(ran.output) and not self._outage:
+                self._outage = ran
+            elif "No solution found" in ran.output and named & pins.keys():
+                pins = {name: version for name, version in pins.items() if name not in named}
+            else:
+                return ran
+        if ran.exit_code == 0:
+            self._accepted += (each for each in requirements if each != PROJECT)
+        return ran
+
+    async def _uv(self, requirements: Sequence[Requirement], pins: dict[str, str]) -> Ran:
+        folder = self._wanted.folder
+        sandbox = self._shell.sandbox(folder)
+        words = [programs.uv(), "pip", "install", "--python", str(self._venv)]
+        if pins := pins | self._fixed:
+            constraints = vacated(sandbox.scratch, "constraints.txt")
+            constraints.write_text("".join(f"{name}=={pins[name]}\n" for name in pins))
+            words += ["--constraints", constraints.as_uri()]
+        words += ["--no-index"] if pip_settings.no_index(sandbox) else self._wanted.options
+        words += ["--offline"] if self._outage else []
+        listed = command_line(requirements)
+        # The names in an explanation of a conflict must not be broken across lines.
+        env = pip_settings.for_uv(sandbox) | {"UV_NO_WRAP": "1"}
+        title = f"setting up: uv pip install {listed}"
+        ran = await self._shell.run(f"{shlex.join(words)} {listed}", folder, env, title)
+        return replace(ran, output=re.sub(r"(?m)^Using Python .*\n", "", ran.output))
+
+    def _key(self, requirement: Requirement) -> object:
+        return self._wanted.folder, requirement
+
+    def _report(self, what: str, ran: Ran) -> None:
+        where = "" if self._wanted.folder == "." else f" for {self._wanted.folder}"
+        self._shell.lender.say(
+            f"`{what}` cannot be installed{where}, so ship goes on without it: {why(ran.output)}"
+        )
