@@ -150,7 +150,7 @@ class Prover:
         )
 
     def _sides(self, change: Change) -> Sides:
-        self._gates.worktrees.compare_with(change.base)
+        self.gates.worktrees.compare_with(change.base)
         return Sides(self._git, self._layout, self._all, change)
 
     def _due(self, sides: Sides) -> list[Gate]:
