@@ -1,35 +1,26 @@
 """A project's gates: its settings, laid over the evidence in its files."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from ship.errors import ShipError
 from ship.proof.results import Gate, GateKind, LeftOut
-from ship.proof.runners import Runners
-from ship.proof.survey.findings import Offer, Survey
-from ship.proof.survey.offers import offers, recipes
-from ship.proof.survey.packages import Package, reach
-from ship.proof.survey.shell import Call
+from ship.proof.survey.builds import scripted_builds
+from ship.proof.survey.ci.selection import Selection
+from ship.proof.survey.describe import kind_named
+from ship.proof.survey.discovery import KINDS, SET_BY_USER, Found, discovered, named
+from ship.proof.survey.findings import Survey
 from ship.proof.survey.tree import joined
-from ship.proof.survey.usage import NAMES
+from ship.proof.survey.usage import whole_kind
 from ship.rules import Rules
 from ship.settings import GateSetting
+from ship.text import one_line
 from ship.workspace.preparation import BuildStep, Preparation
 
-Found = tuple[Gate, str]
-"""A gate, and the evidence for it."""
-
-KINDS = (GateKind.LINT, GateKind.TYPES, GateKind.TESTS)
-SET_BY_USER = "set in the settings"
-
-_WORDS = {
-    GateKind.LINT: r"lint(er|ing)?",
-    GateKind.TYPES: r"types?|typecheck(ing)?|typing",
-    GateKind.TESTS: r"tests?|unit(tests?)?|specs?",
-}
 _NOT_CODE = re.compile(
     r"(^|/)(\.|licen[cs]e|copying|notice|readme|authors|codeowners)|^docs?/"
     r"|\.(md|rst|txt|pdf|png|jpe?g|svg)$",
@@ -47,10 +38,8 @@ class Inference:
     """Neither found nor turned off."""
     empty: bool
     """There is no code to infer from yet."""
-    notes: tuple[str, ...] = ()
-    """Sentences on checks that were seen and not taken."""
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
-    """By gate, the programs that are neither installed nor to come from a lock file."""
+    """By gate, the programs that are neither installed nor to come from set-up."""
     inferred: frozenset[str] = frozenset()
     """The gates that ship found, also if the settings repeat them word for word."""
     from_ci: frozenset[str] = frozenset()
@@ -62,34 +51,67 @@ class Inference:
     """With the `build` setting in place of what was inferred, if there is one."""
     fingerprint: str = field(default="", compare=False)
     """Of the files that all this was read from."""
+    follows_ci: bool = False
+    """CI runs the tests, so a kind of check that it lacks is not looked for elsewhere."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(step.line for step in self.left_out)
 
 
 def infer(root: Path, rules: Rules) -> Inference:
     survey = Survey(root, rules.bundle)
-    reader = _Reader(survey, Runners(rules.bundle))
-    settings = rules.settings.gates
-    gates = _combined(list(reader.named(settings)), reader.found(), settings)
+    settings, ci = rules.settings.gates, Selection(survey)
+    asked = {kind for name in settings if (kind := whole_kind(name))}
+    inferred = discovered(survey, ci, asked)
+    found, replaced = _combined(list(named(survey, settings)), inferred, settings)
     stacks = {package.stack: package.evidence for package in reversed(survey.packages)}
-    settled: set[GateKind | None] = {gate.kind for gate, _ in gates.values()}
-    settled |= {_whole_kind(name) for name, s in settings.items() if not s.enabled}
-    programs = {program for gate, _ in gates.values() for program in gate.programs}
+    settled: set[GateKind | None] = {each.gate.kind for each in found}
+    settled |= {whole_kind(name) for name, s in settings.items() if not s.enabled}
+    programs = {program for each in found for program in each.gate.programs}
+    passed_over = [step for step, tool in survey.passed_over.items() if tool not in programs]
+    preparation = _preparation(survey, ci, found, rules.settings.build)
     return Inference(
         stacks=tuple(dict.fromkeys(package.stack for package in survey.packages)),
-        gates=tuple(gate for gate, _ in gates.values()),
-        evidence=stacks | {name: evidence for name, (_, evidence) in gates.items()},
+        gates=tuple(each.gate for each in found),
+        evidence=stacks | {each.gate.name: each.evidence for each in found},
         lacking=tuple(kind for kind in KINDS if kind not in settled),
         empty=not survey.packages and all(map(_NOT_CODE.search, survey.tree.files)),
-        notes=tuple(note for note, tool in survey.passed_over.items() if tool not in programs),
-        inferred=frozenset(name for name, (_, why) in gates.items() if why != SET_BY_USER),
-        preparation=Preparation(
-            build=(BuildStep(build),) if (build := rules.settings.build) else ()
-        ),
         missing={
-            name: absent
-            for name, (gate, _) in gates.items()
-            if (absent := tuple(p for p in gate.programs if not survey.will_have(p, gate.cwd)))
+            each.gate.name: absent
+            for each in found
+            if (absent := _missing(survey, each.gate, preparation))
         },
+        inferred=frozenset(each.gate.name for each in found if each.inferred),
+        from_ci=frozenset(each.gate.name for each in found if each.from_ci),
+        candidates={each.gate.name: each.candidates for each in found if each.candidates},
+        left_out=(*ci.left_out, *replaced, *([] if ci.has_tests else passed_over)),
+        preparation=preparation,
+        fingerprint=survey.fingerprint(),
+        follows_ci=ci.has_tests,
     )
+
+
+def _preparation(
+    survey: Survey, ci: Selection, found: list[Found], setting: str | Literal[False] | None
+) -> Preparation:
+    requirements = defaultdict(list, {folder: [*some] for folder, some in ci.requirements.items()})
+    for each in found:
+        requirements[each.gate.cwd] += each.requirements
+    build = [BuildStep(setting)] if setting else []
+    if setting is None:
+        build = ci.build or list(scripted_builds(survey, (each.gate for each in found)))
+    return Preparation(
+        build=tuple(build),
+        requirements={k: tuple(dict.fromkeys(some)) for k, some in requirements.items() if some},
+        toolchains=ci.toolchains,
+    )
+
+
+def _missing(survey: Survey, gate: Gate, preparation: Preparation) -> tuple[str, ...]:
+    added = preparation.requirements.get(gate.cwd, ())
+    names = {re.split(r"[^\w.-]", requirement)[0] for requirement in added}
+    return tuple(p for p in gate.programs if p not in names and not survey.will_have(p, gate.cwd))
 
 
 def configured(inference: Inference, rules: Rules) -> Inference:
@@ -117,41 +139,49 @@ def settings_for(inference: Inference) -> dict[str, object]:
         if inference.evidence[gate.name] != SET_BY_USER
     }
     stack = {"stack": ", ".join(inference.stacks)} if inference.stacks else {}
-    return {**stack, "gates": gates | dict.fromkeys(map(str, inference.lacking), True)}
+    sought = () if inference.follows_ci else inference.lacking
+    return {**stack, "gates": gates | dict.fromkeys(map(str, sought), True)}
 
 
 def _setting(gate: Gate) -> object:
     keys = gate.model_dump(
         include={"run", "cwd", "when", "exclusive", "timeout_seconds"}, exclude_defaults=True
     )
+    if gate.kind is not (kind_named(gate.name) or gate.kind):
+        keys["kind"] = str(gate.kind)
     return keys if len(keys) > 1 else gate.run
 
 
 def _combined(
     own: list[Found], inferred: Iterable[Found], settings: Mapping[str, GateSetting]
-) -> dict[str, Found]:
-    gates = {gate.name: (gate, evidence) for gate, evidence in own}
-    for gate, evidence in inferred:
+) -> tuple[list[Found], list[LeftOut]]:
+    """The gates, and the checks of CI's that the settings replace or turn off."""
+    gates = {each.gate.name: each for each in own}
+    replaced = []
+    for each in inferred:
+        gate = each.gate
         name, setting = _governing(gate, settings)
-        is_twin = any(_stands_for(mine, gate, asked=name in settings) for mine, _ in own)
-        if setting.enabled and not setting.run and not is_twin:
+        same = next((mine for mine in own if _is_same(mine.gate, gate)), None)
+        is_twin = any(_stands_for(mine.gate, gate, asked=name in settings) for mine in own)
+        if same:
+            known = replace(each, gate=same.gate, evidence=same.evidence, candidates=())
+            gates[same.gate.name] = known
+        elif setting.enabled and not (setting.run or is_twin or gate.name in gates):
             options = setting.model_dump(include={"when", "runner", "timeout_seconds"})
             chosen = {key: value for key, value in options.items() if value}
             chosen |= setting.model_dump(include={"exclusive"}, exclude_unset=True)
-            gates[gate.name] = gate.model_copy(update=chosen), evidence
-    return dict(sorted(gates.items(), key=lambda item: [*GateKind].index(item[1][0].kind)))
-
-
-def _whole_kind(name: str) -> GateKind | None:
-    """`tests`, or `test`, speaks for every inferred gate of that kind."""
-    return next(
-        (kind for kind in KINDS if name.lower() in NAMES[kind][:2] and ":" not in name), None
-    )
+            candidates = tuple(other.but(**chosen) for other in each.candidates)
+            gates[gate.name] = replace(each, gate=gate.but(**chosen), candidates=candidates)
+        elif each.in_ci:
+            reason = "the settings " + ("replace it" if setting.enabled else "turn it off")
+            step = f"`{one_line(gate.run, 120)}` of {each.evidence}"
+            replaced.append(LeftOut(step=step, reason=reason))
+    return sorted(gates.values(), key=lambda each: [*GateKind].index(each.gate.kind)), replaced
 
 
 def _governing(gate: Gate, settings: Mapping[str, GateSetting]) -> tuple[str, GateSetting]:
     """The setting that says whether and how an inferred gate runs."""
-    names = [gate.name, *(name for name in settings if _whole_kind(name) is gate.kind)]
+    names = [gate.name, *(name for name in settings if whole_kind(name) is gate.kind)]
     for name in filter(settings.__contains__, names):
         setting = settings[name]
         if joined(".", setting.cwd) in (".", gate.cwd):
@@ -161,96 +191,15 @@ def _governing(gate: Gate, settings: Mapping[str, GateSetting]) -> tuple[str, Ga
     return "", GateSetting()
 
 
+def _is_same(mine: Gate, inferred: Gate) -> bool:
+    return (mine.run, mine.cwd) == (inferred.run, inferred.cwd)
+
+
 def _stands_for(mine: Gate, inferred: Gate, *, asked: bool) -> bool:
     """Whether the user's gate makes an inferred one its twin."""
-    if (mine.run, mine.cwd) == (inferred.run, inferred.cwd):
-        return True
-    if asked or mine.kind is not inferred.kind or (mine.when and not inferred.when):
+    if asked or mine.kind is not inferred.kind or mine.kind is GateKind.OTHER:
+        return False
+    if mine.when and not inferred.when:
         return False
     covers = mine.cwd == inferred.cwd or (mine.cwd == "." and ":" not in mine.name)
     return covers and (mine.stack in (None, inferred.stack) or inferred.stack is None)
-
-
-@dataclass(frozen=True)
-class _Reader:
-    survey: Survey
-    runners: Runners
-
-    def found(self) -> Iterator[Found]:
-        survey = self.survey
-        found = [(p, kind, offer) for kind in KINDS for p, offer in offers(survey, kind)]
-        checked = list(dict.fromkeys(package for package, _, _ in found))
-        several = len(checked) > 1
-        reaches = {package: reach(package, survey.packages) for package in checked if several}
-        for package, kind, offer in found:
-            name = f"{kind}:{_label(package, survey)}" if several else str(kind)
-            setting = GateSetting(cwd=package.folder, when=reaches.get(package, ()))
-            yield self._offered(name, setting, kind, offer)
-        for kind in (kind for kind in KINDS if all(kind is not k for _, k, _ in found)):
-            # `make check` is the GNU name for running the tests.
-            gnu = ("check",) if kind is GateKind.TESTS and not survey.packages else ()
-            for offer, _ in islice(recipes(survey, ".", NAMES[kind] + gnu, kind, None), 1):
-                yield self._offered(str(kind), GateSetting(), kind, offer)
-
-    def named(self, settings: Mapping[str, GateSetting]) -> Iterator[Found]:
-        """The user's gates. One with no command stands for the recipe of its name."""
-        for name, setting in settings.items():
-            if setting.enabled and setting.run:
-                yield self.described(name, setting, setting.run), SET_BY_USER
-            elif setting.enabled and not _whole_kind(name.partition(":")[0]):
-                folder = joined(".", setting.cwd)
-                named = recipes(self.survey, folder, (name,), GateKind.OTHER, None)
-                for offer, _ in islice(named, 1):
-                    yield self.described(name, setting, offer.run), offer.evidence
-
-    def _offered(self, name: str, setting: GateSetting, kind: GateKind, offer: Offer) -> Found:
-        setting = setting.model_copy(update={"kind": kind})
-        return self.described(name, setting, offer.run), offer.evidence
-
-    def _runner(self, call: Call) -> tuple[str, str] | None:
-        return self.runners.recognise(call.line) or self.survey.scripted_runner(call)
-
-    def described(self, name: str, setting: GateSetting, run: str) -> Gate:
-        """A gate with all that can be learned from its command."""
-        cwd = joined(".", setting.cwd)
-        if cwd.partition("/")[0] in ("", ".."):
-            raise ShipError(
-                f"The gate `{name}` would run outside the repository, in {setting.cwd}.",
-                "Give `cwd` as a folder inside it, counted from its root.",
-            )
-        steps = self.survey.wrappers.steps(run, cwd)
-        leaves = [step.call for step in steps if step.leaf]
-        runners = [found for call in leaves if (found := self._runner(call))]
-        tools = self.survey.tools(leaves)
-        kinds = [GateKind.TESTS] if runners else [tool.kind for _, tool in tools]
-        kind = GateKind(setting.kind or _kind_named(name) or next(iter(kinds), GateKind.OTHER))
-        runners = runners if kind is GateKind.TESTS else []
-        here = [package.stack for package in self.survey.by_folder.get(cwd, ())]
-        stacks = [*(stack for stack, _ in (*runners, *tools)), *(here if len(here) == 1 else ())]
-        stack = next(iter(stacks), None)
-        alone = kind is GateKind.TESTS and self.survey.shares_a_server(cwd, stack)
-        return Gate(
-            name=name,
-            kind=kind,
-            run=run,
-            cwd=cwd,
-            when=setting.when,
-            stack=stack,
-            runner=setting.runner or next((runner for _, runner in runners), None),
-            programs=self.survey.programs(steps, cwd),
-            exclusive=setting.exclusive if "exclusive" in setting.model_fields_set else alone,
-            timeout_seconds=setting.timeout_seconds,
-        )
-
-
-def _kind_named(name: str) -> GateKind | None:
-    """`tests:lint-rules` is a package's tests, and `test-types` checks types."""
-    words = re.findall("[a-z]+", name.partition(":")[0].lower())
-    return next((k for k in KINDS for word in words if re.fullmatch(_WORDS[k], word)), None)
-
-
-def _label(package: Package, survey: Survey) -> str:
-    if package.folder == ".":
-        return package.stack
-    clash = len(survey.by_folder[package.folder]) > 1 or package.folder in survey.stacks
-    return f"{package.folder}:{package.stack}" if clash else package.folder

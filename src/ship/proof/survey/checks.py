@@ -76,6 +76,10 @@ class Checks(Section):
     """Files above a package that bear on it."""
     provided_by: Mapping[str, str] = {}
     """The package that installs a program, where their names differ."""
+    brought: Texts = ()
+    """Programs that come with ship."""
+    installs_tools: bool = False
+    """Set-up can add a tool that the project uses and does not declare."""
     managers: Mapping[str, str] = {}
     """What runs package scripts, by lock file."""
     launchers: Mapping[str, Texts] = {}

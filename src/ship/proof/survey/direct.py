@@ -3,9 +3,12 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain
 
-from ship.proof.results import GateKind
+from ship.proof.results import GateKind, LeftOut
 from ship.proof.survey.checks import Checks, Tool
+from ship.proof.survey.ci.requirements import requirements
 from ship.proof.survey.findings import Offer, Survey
 from ship.proof.survey.packages import ASIDE, SUPPORT, Package
 from ship.proof.survey.tree import joined, parent, relative
@@ -20,16 +23,19 @@ def direct(survey: Survey, package: Package, kind: GateKind) -> Iterator[tuple[O
     others = (tool for tool in tools if all(tool is not known for known, _ in called))
     declared = [(tool, offer) for tool in others if (offer := _as_declared(survey, package, tool))]
     for tool, offer in (*called, *declared):
-        # Another runner would not run the same tests, so a missing one is not passed over.
-        there = kind is GateKind.TESTS or survey.will_have(
-            tool.program or tool.name, package.folder
-        )
-        if there or (tool, offer) in declared or _dependency(_family(survey, package), tool):
-            yield _finished(survey, package, tool, offer), there
+        program = tool.program or tool.name
+        offer = _finished(survey, package, tool, offer)
+        there = survey.will_have(program, package.folder) or program in offer.requirements
+        if there or kind is GateKind.TESTS or any(tool is other for other, _ in declared):
+            # Another runner would not run the same tests, so a missing one is not passed over.
+            yield offer, there or kind is GateKind.TESTS
         else:
-            # CI, tox and pre-commit bring their own copy, which a gate cannot use.
-            note = f"{tool.program or tool.name} is used by the project, and not installed."
-            survey.passed_over[note] = tool.program or tool.name
+            step = LeftOut(step=f"{program} ({offer.evidence})", reason="it is not installed")
+            survey.passed_over[step] = program
+        if kind is GateKind.TESTS:
+            if plain := _as_declared(survey, package, tool):
+                yield _finished(survey, package, tool, plain), True
+            return
 
 
 def _as_called(survey: Survey, package: Package, tool: Tool) -> Offer | None:
@@ -41,7 +47,10 @@ def _as_called(survey: Survey, package: Package, tool: Tool) -> Offer | None:
             line = line.replace(" {default}", paths)
         if not (re.search("[$`]", line) or survey.unfit(line)):
             words = [*_kept(use.call.env, package.checks), line.strip()]
-            offers.append(Offer(" ".join(words), use.where))
+            needs = (requirements(c, survey.tree, survey.patterns.ci_only) for c in use.beside)
+            offers.append(
+                Offer(" ".join(words), use.where, tuple(chain.from_iterable(needs)), excerpt=True)
+            )
     # Of several calls in one place, the plainest is the one that needs no more than a checkout.
     first = [offer for offer in offers if offer.evidence == offers[0].evidence]
     return min(first, key=lambda offer: offer.run.count(" -"), default=None)
@@ -62,7 +71,18 @@ def _finished(survey: Survey, package: Package, tool: Tool, offer: Offer) -> Off
     run = re.sub(r"^((?:\w+=\S+ )*)(?:python[\d.]* |(?=\S+\.py\b))", rf"\1{python} ", offer.run)
     if survey.unrestrained(tool, run, package.folder):
         run += f" {tool.restraint[0]}"
-    return Offer(run, offer.evidence)
+    return replace(
+        offer, run=run, requirements=(*offer.requirements, *lacking(survey, package, tool))
+    )
+
+
+def lacking(survey: Survey, package: Package, tool: Tool) -> tuple[str, ...]:
+    """The tool's own package, if the project does not declare it and set-up can add it."""
+    can_add = package.checks.installs_tools and bool(tool.packages)
+    # A linter works from anywhere. The others must see the project's dependencies.
+    serves = tool.kind is GateKind.LINT and survey.tree.has_program(tool.name, package.folder)
+    known = serves or survey.declares(tool.name, package.folder)
+    return (tool.name,) if can_add and not known else ()
 
 
 def _filled(package: Package, tool: Tool, template: str, file: str = "") -> str:

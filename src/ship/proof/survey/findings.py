@@ -7,14 +7,17 @@ from functools import cached_property
 from pathlib import Path
 
 from ship.bundle import Bundle
+from ship.proof.results import LeftOut
+from ship.proof.runners import Runners
 from ship.proof.survey import usage
 from ship.proof.survey.checks import Checks, Tool
+from ship.proof.survey.ci.patterns import Patterns
 from ship.proof.survey.packages import Package, packages
 from ship.proof.survey.shell import Call, unquoted
 from ship.proof.survey.tree import Tree, joined, lineage
 from ship.proof.survey.usage import Use
 from ship.proof.survey.wrappers import WRAPPERS, Step, Wrappers
-from ship.workspace import recipes
+from ship.workspace.pool import digest
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,22 @@ class Offer:
 
     run: str
     evidence: str
+    requirements: tuple[str, ...] = ()
+    """What set-up must add for it."""
+    excerpt: bool = False
+    """It is one call out of a recipe or a CI job."""
 
 
 class Survey:
     def __init__(self, root: Path, bundle: Bundle) -> None:
         self.stacks = stacks = bundle.stacks("checks", Checks)
-        self._setup = bundle.stacks("setup", recipes.Stack)
+        self.patterns = bundle.table("gates/ci.toml", Patterns, "ci")
+        self._runners = Runners(bundle)
         self.tree = Tree(root)
         self.wrappers = Wrappers(self.tree, stacks.values())
         self.packages = packages(self.tree, stacks)
-        self.passed_over: dict[str, str | None] = {}
-        """Sentences on the checks that were seen and not taken, each with its tool."""
+        self.passed_over: dict[LeftOut, str | None] = {}
+        """The checks that were seen and not taken, each with its tool."""
         self._uses: dict[Package, list[Use]] = {}
         self._locked: dict[tuple[str, str], bool] = {}
 
@@ -47,8 +55,12 @@ class Survey:
             if tool.started_by(call)
         ]
 
-    def scripted_runner(self, call: Call) -> tuple[str, str] | None:
-        """The stack and the runner that a script of the project's starts, as runtests.py does."""
+    def runner(self, call: Call) -> tuple[str, str] | None:
+        """The stack and the test runner that a call starts."""
+        return self._runners.recognise(call.line) or self._scripted_runner(call)
+
+    def _scripted_runner(self, call: Call) -> tuple[str, str] | None:
+        """One that a script of the project's starts, as runtests.py does."""
         paths = (joined(call.cwd, unquoted(word)) for word in call.words[:2])
         found = (
             (stack, runner)
@@ -88,19 +100,31 @@ class Survey:
         return [package for above in lineage(folder) for package in self.by_folder.get(above, ())]
 
     def will_have(self, program: str, folder: str) -> bool:
-        """Whether a program is installed, or set-up will install it from a lock file."""
-        if self.tree.has_program(program, folder):
-            return True
+        """Whether a program is installed, or set-up will install it."""
+        brought = any(program in checks.brought for checks in self.stacks.values())
+        return brought or self.tree.has_program(program, folder) or self.declares(program, folder)
+
+    def declares(self, program: str, folder: str) -> bool:
         for package in self.around(folder):
             name = package.checks.provided_by.get(program, program)
-            for above in lineage(folder):
-                if installed := self._installed.get((package.stack, above)):
-                    # Only a package manager's own lock file must hold all that is declared.
-                    declared = installed.recipe.folder and name in package.dependencies
-                    locks = map(installed.path, installed.locks)
-                    if declared or any(self._in_lock(name, lock) for lock in locks):
-                        return True
+            locks = self.tree.matching(package.folder, package.checks.locks)
+            if name in package.dependencies or any(self._in_lock(name, lock) for lock in locks):
+                return True
         return False
+
+    def fingerprint(self) -> str:
+        """Of the files that were read, apart from the code that was only searched for tests."""
+        stacks = self.stacks.values()
+        code = tuple(suffix for checks in stacks for suffix in checks.sources)
+        named = {name for checks in stacks for name in checks.manifests}
+        named |= {name for wrapper in WRAPPERS.values() for name in wrapper.files}
+        return digest(
+            sorted(
+                (path, text)
+                for path, text in self.tree.read.items()
+                if not path.endswith(code) or path.rpartition("/")[2] in named
+            )
+        )
 
     def shares_a_server(self, folder: str, stack: str | None) -> bool:
         """Whether tests here may use a server on which ship cannot keep two runs apart."""
@@ -132,11 +156,6 @@ class Survey:
         for package in self.packages:
             found.setdefault(package.folder, []).append(package)
         return found
-
-    @cached_property
-    def _installed(self) -> dict[tuple[str, str], recipes.Package]:
-        found = recipes.packages(self._setup, self.tree.files, self.tree.text)
-        return {(package.stack, package.folder): package for package in found}
 
     @cached_property
     def _in_ci(self) -> list[Use]:

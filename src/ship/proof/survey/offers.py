@@ -3,9 +3,10 @@
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import chain
 
-from ship.proof.results import GateKind
-from ship.proof.survey.direct import direct
+from ship.proof.results import GateKind, LeftOut
+from ship.proof.survey.direct import direct, lacking
 from ship.proof.survey.findings import Offer, Survey
 from ship.proof.survey.packages import Package
 from ship.proof.survey.recipes import Recipe
@@ -75,17 +76,19 @@ def _would_run_nothing(survey: Survey, package: Package, offer: Offer) -> bool:
 
 
 def _offer(survey: Survey, package: Package, kind: GateKind) -> Offer | None:
-    """The project's own recipe, else the tool itself; and before all, what can run here."""
-    first = None
-    for source in (
-        recipes(survey, package.folder, NAMES[kind], kind, package),
-        direct(survey, package, kind),
-    ):
-        for offer, runnable in source:
-            if runnable:
-                return offer
-            first = first or offer
-    return first
+    return next(choices(survey, package, kind), None)
+
+
+def choices(survey: Survey, package: Package, kind: GateKind) -> Iterator[Offer]:
+    """The project's own recipes, then the tool itself; and before all, what can run here."""
+    later = []
+    own = recipes(survey, package.folder, NAMES[kind], kind, package)
+    for offer, runnable in chain(own, direct(survey, package, kind)):
+        if runnable:
+            yield offer
+        else:
+            later.append(offer)
+    yield from later
 
 
 def recipes(
@@ -96,7 +99,7 @@ def recipes(
         path, book = survey.wrappers.book(program, folder)
         is_script = program not in ("make", "just")
         for name in filter(book.__contains__, names):
-            verb = "run " if is_script and name != "test" else ""
+            verb = "run " if is_script and (name != "test" or program == "bun") else ""
             run, where = f"{program} {verb}{shlex.quote(name)}", f"`{name}` in {path}"
             steps = survey.wrappers.steps(run, folder)
             leaves = [step.call for step in steps if step.leaf]
@@ -105,11 +108,13 @@ def recipes(
             if package and not _is_own(survey, leaves, package, is_script=is_script):
                 continue
             if fault := _fault(survey, steps, kind):
-                survey.passed_over[f"{where} is not a gate: {fault}."] = None
+                survey.passed_over[LeftOut(step=where, reason=fault)] = None
             elif survey.tree.has_program(program, folder):
-                tools = () if kind is GateKind.TESTS else survey.tools(leaves)
-                needed = (tool.program or tool.name for _, tool in tools)
-                yield Offer(run, where), all(survey.will_have(name, folder) for name in needed)
+                tools = [tool for _, tool in survey.tools(leaves)]
+                added = [n for tool in tools if package for n in lacking(survey, package, tool)]
+                needed = (tool.program or tool.name for tool in tools if tool.name not in added)
+                there = kind is GateKind.TESTS or all(survey.will_have(n, folder) for n in needed)
+                yield Offer(run, where, tuple(added)), there
             else:
                 plain = _spelled_out(book[name], steps)
                 yield Offer(plain or run, f"{where}; {program} is not installed"), bool(plain)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from fnmatch import translate
 from functools import cached_property
 from typing import Any
 
@@ -103,7 +104,7 @@ def _packages(tree: Tree, stack: str, checks: Checks) -> Iterator[Package]:
             start = "" if folder == home else relative(folder, home) + "/"
             sources[home] += [start + name for name in own]
     for folder, manifest in homes.items():
-        if sources[folder] or manifest.rpartition("/")[2] in checks.manifests:
+        if sources[folder] or manifest in tree.matching(folder, checks.manifests):
             yield Package(tree, stack, checks, folder, manifest, tuple(sources[folder]))
 
 
@@ -117,8 +118,8 @@ def _loose(tree: Tree, stack: str, checks: Checks, *, alone: bool) -> Iterator[P
 
 def _homes(tree: Tree, checks: Checks) -> dict[str, str]:
     """The folders that hold a package, each with its manifest."""
-    wanted = {*checks.manifests, *checks.lesser_manifests}
-    marked = (folder for folder, names in tree.folders.items() if not wanted.isdisjoint(names))
+    wanted = re.compile("|".join(map(translate, (*checks.manifests, *checks.lesser_manifests))))
+    marked = (folder for folder, names in tree.folders.items() if any(map(wanted.match, names)))
     homes: dict[str, str] = {}
     for folder in sorted(marked, key=lambda folder: len(lineage(folder))):
         if ASIDE.search(folder) or not _belongs(tree, checks, folder):

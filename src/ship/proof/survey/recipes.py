@@ -1,12 +1,15 @@
-"""Named commands: Makefile targets, justfile recipes, package scripts and tox environments."""
+"""Named commands: Makefile targets, justfile recipes, and the scripts in manifests."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from ship.nested import dig
-from ship.proof.survey.tree import Tree, joined, listed, mapped
+from ship.proof.survey.shell import UNKNOWN
+from ship.proof.survey.tree import Tree, joined, mapped, texts
 
 Book = dict[str, "Recipe"]
 
@@ -56,20 +59,24 @@ def makefile(tree: Tree, path: str) -> Book:
                 recipe.needs += _made(rule[2], variables).split()
             command = rule[3]
         for recipe in current if command else ():
-            recipe.lines.append(_unprefixed(_made(command or "", variables)))
+            recipe.lines.append(unprefixed(_made(command or "", variables)))
     return book
 
 
-def _made(text: str, variables: Mapping[str, str], depth: int = 6) -> str:
-    def value(found: re.Match[str]) -> str:
-        if not found[1]:
+def _made(text: str, variables: Mapping[str, str]) -> str:
+    @cache  # Or variables that name each other would take exponential time.
+    def value(name: str | None, depth: int) -> str:
+        if not name:
             return "$"
-        return _made(variables.get(found[1], ""), variables, depth - 1)[:2000] if depth else ""
+        return filled(variables.get(name, ""), depth - 1)[:2000] if depth else ""
 
-    return _MAKE_REFERENCE.sub(value, text)
+    def filled(text: str, depth: int) -> str:
+        return _MAKE_REFERENCE.sub(lambda found: value(found[1], depth), text)
+
+    return filled(text, 6)
 
 
-def _unprefixed(line: str) -> str:
+def unprefixed(line: str) -> str:
     """Both make and just take `@` for quiet, and `-` for "may fail"."""
     command = line.lstrip("@+- \t")
     return f"{command} || true" if "-" in line[: len(line) - len(command)] else command
@@ -83,7 +90,7 @@ def justfile(tree: Tree, path: str) -> Book:
     recipe, known = Recipe(), variables
     for line in lines:
         if line[:1].isspace():
-            recipe.lines.append(_unprefixed(_filled(line, known)))
+            recipe.lines.append(unprefixed(_filled(line, known)))
             recipe.sure &= "PATH" not in known and not line.lstrip().startswith("#!")
         elif alias := re.match(r"alias\s+([\w-]+)\s*:=\s*([\w-]+)", line):
             book[alias[1]] = Recipe(needs=[alias[2]])
@@ -97,7 +104,7 @@ def justfile(tree: Tree, path: str) -> Book:
 
 
 def _filled(line: str, known: Mapping[str, str]) -> str:
-    return re.sub(r"\{\{(.*?)\}\}", lambda m: known.get(m[1].strip(), "$unknown"), line)
+    return re.sub(r"\{\{(.*?)\}\}", lambda m: known.get(m[1].strip(), UNKNOWN), line)
 
 
 def scripts(tree: Tree, path: str) -> Book:
@@ -108,50 +115,51 @@ def scripts(tree: Tree, path: str) -> Book:
     }
 
 
-def tox(tree: Tree, path: str) -> Book:
-    """The environment that others inherit from is named `py`."""
+def composer(tree: Tree, path: str) -> Book:
+    def line(text: str) -> str:
+        text = re.sub(r"^@(php|composer) ", r"\1 ", text).replace("@putenv ", "export ")
+        return re.sub(r"^@", "composer ", text)
+
+    found = mapped(dig(tree.data(path), "scripts"))
+    return {name: Recipe([line(text) for text in texts(found[name])]) for name in found}
+
+
+def pdm(tree: Tree, path: str) -> Book:
+    def lines(script: Any) -> list[str]:
+        if parts := dig(script, "composite"):
+            return [f"pdm run {part}" for part in texts(parts)]
+        command = dig(script, "cmd") or dig(script, "shell") or script
+        return [shlex.join(texts(command))] if isinstance(command, list) else texts(command)
+
+    found = mapped(dig(tree.data(path), "tool", "pdm", "scripts"))
+    book = {name: Recipe([*map(_without_arguments, lines(found[name]))]) for name in found}
+    return {name: recipe for name, recipe in book.items() if recipe.lines}
+
+
+def hatch(tree: Tree, path: str) -> Book:
+    """Each script as `ENVIRONMENT:NAME`, after what its environment installs."""
     data = tree.data(path)
-    if path.endswith(".toml"):
-        table = mapped(data if path.endswith("tox.toml") else dig(data, "tool", "tox"))
-        tables = {"py": table.get("env_run_base"), **mapped(table.get("env"))}
-        return {name: _tox_table(env) for name, env in tables.items() if dig(env, "commands")}
-    return {
-        name.partition(":")[2] or "py": _tox_section(data.get("testenv", {}) | section)
-        for name, section in data.items()
-        if name.partition(":")[0] == "testenv" and section.get("commands")
-    }
+    envs = mapped(dig(data if path.endswith("hatch.toml") else dig(data, "tool", "hatch"), "envs"))
+    book: Book = {}
+    for env, own in envs.items():
+        table = mapped(envs.get("default")) | mapped(own)
+        needs = [*texts(table.get("dependencies")), *texts(table.get("extra-dependencies"))]
+        needs += [f".[{extra}]" for extra in texts(table.get("features"))]
+        scripts = mapped(dig(envs, "default", "scripts")) | mapped(table.get("scripts"))
+        for name, script in scripts.items():
+            lines = [
+                f"hatch run {env}:{line}"
+                if line.partition(" ")[0] in scripts.keys() - {name}
+                else line
+                for line in map(_without_arguments, texts(script))
+            ]
+            book[f"{env}:{name}"] = Recipe([*installing(needs), *map(unprefixed, lines)])
+    return book
 
 
-def _tox_section(section: Mapping[str, str | None]) -> Recipe:
-    def lines(*keys: str) -> list[str]:
-        text = re.sub(r"\\\n\s*", " ", next(filter(None, map(section.get, keys)), ""))
-        return [line for line in text.splitlines() if line]
-
-    factor = re.compile(r"^[\w!,{}.-]+:\s+")
-    env = [re.sub(r"\s*=\s*", "=", line, count=1) for line in lines("setenv", "set_env")]
-    start = [f"export {line}" for line in env if re.fullmatch(r"\w+=\S+", line)]
-    start += [f"cd {folder}" for folder in lines("changedir", "change_dir")]
-    commands = [_unprefixed(factor.sub("", line)) for line in lines("commands")]
-    return Recipe([_substituted("\n".join([*start, *commands]))])
+def installing(requirements: list[str]) -> list[str]:
+    return [shlex.join(["pip", "install", *requirements])] if requirements else []
 
 
-def _tox_table(table: Mapping[str, Any]) -> Recipe:
-    def word(part: object) -> str:
-        return part if isinstance(part, str) else " ".join(map(word, listed(dig(part, "default"))))
-
-    env = mapped(table.get("set_env"))
-    start = [f"export {name}={value}" for name, value in env.items() if isinstance(value, str)]
-    commands = [" ".join(map(word, listed(command))) for command in listed(table["commands"])]
-    return Recipe([_substituted("\n".join([*start, *commands]))])
-
-
-def _substituted(text: str) -> str:
-    for pattern, value in (
-        (r"\{env_?python\}", "python"),
-        (r"\{(toxinidir|tox_root)\}(\{/\}|/)|\{env_?bin_?dir\}/|\[\]", ""),
-        (r"\{(toxinidir|tox_root)\}", "."),
-        (r"\{(?:posargs|env:\w+(?=:)):?([^{}]*)\}", r"\1"),
-        (r"\{[^\s{}]*\}", "$unknown"),
-    ):
-        text = re.sub(pattern, value, text)
-    return text
+def _without_arguments(line: str) -> str:
+    return re.sub(r"\{args:?([^{}]*)\}", r"\1", line)

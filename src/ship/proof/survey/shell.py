@@ -1,33 +1,32 @@
-"""Shell text as a list of simple commands. Nothing is run, and words keep their quotes."""
+"""Shell text as statements and simple commands. Nothing is run, and words keep their quotes."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+
+lazy import tree_sitter_bash
+lazy from tree_sitter import Language, Node, Parser
 
 from ship.proof.survey.tree import joined
 
-_TOKEN = re.compile(
-    r"""\#[^\n]*
-    | (?P<redirect> \d*[<>]{1,2}&?[ \t]*[^\s;&|()]* )
-    | (?P<word> (?: \$\{\{.*?\}\} | \$\((?:[^()]|\([^()]*\))*\) | `[^`]*` | '[^']*'
-                  | "(?:\\.|[^"\\])*" | \\. | [^\s;&|<>()] )+ )
-    | (?P<end> && | \|\| | [;&|()\n] )""",
-    re.VERBOSE | re.DOTALL,
-)
+UNKNOWN = "$unknown"
+"""Stands in a script for a value that cannot be worked out without running something."""
+
+_DEEPEST = 100
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_CONSTANT = re.compile(r"""(\w+)=("[^"$`]*"|'[^']*'|[\w./-]*)""")
 _PASSED_ARGUMENTS = re.compile(r'"?\$\{?[@*]\}?"?')
-_UNSURE = re.compile(
-    r"\|\||\(\)|<<|\bPATH=|(^|[;&])\s*(if|case|source|function|\.)\s", re.MULTILINE
-)
-_CONSTANT = re.compile(r"""^(?:export )?(\w+)=("[^"$`]*"|[\w./-]*)$""", re.MULTILINE)
-_LEADING = {"if", "then", "else", "elif", "do", "while", "until", "!", "{", "exec", "time", "env"}
-_TESTS = ("test", "[", "[[")
+_MOVES_PATH = re.compile(r"\bPATH=|(^|[;&])\s*(source|\.)\s", re.MULTILINE)
+_SEQUENCES = {"program", "list", "subshell", "compound_statement", "redirected_statement"}
+_BRANCHES = {"||", "if_statement", "case_statement", "function_definition", "heredoc_redirect"}
+_LEADING = {"exec", "time", "env"}
+CONDITIONS = ("test", "[", "[[")
 """Built into the shell too, but a recipe may check something with them."""
 _BUILT_IN = {
-    *(".", ":", "}", "case", "command", "done", "echo", "esac", "eval", "exit"),
-    *("false", "fi", "for", "printf", "pushd", "popd", "read", "return", "set", "shift"),
-    *("source", "trap", "true", "type", "ulimit", "umask", "unset", "wait"),
-    *("alias", "break", "continue", "declare", "hash", "local", "readonly", "shopt"),
+    *(".", ":", "alias", "break", "command", "continue", "echo", "eval", "exit", "false", "hash"),
+    *("popd", "printf", "read", "return", "set", "shift", "shopt", "source", "trap", "true"),
+    *("type", "ulimit", "umask", "wait"),
 }
 
 
@@ -41,6 +40,8 @@ class Call:
     """Its failure is ignored, as in `ruff check || true`."""
     sure: bool = True
     """It is certain to run, and to be looked for on the gate's own PATH."""
+    nested: bool = False
+    """It stands in a condition, a loop or a substitution, and may mean nothing on its own."""
 
     @property
     def program(self) -> str:
@@ -58,32 +59,32 @@ class Call:
         return self.words[len(prefix.split()) :]
 
 
-def calls(script: str, cwd: str = ".", env: tuple[str, ...] = ()) -> list[Call]:
-    found: list[Call] = []
-    words: list[str] = []
-    outer: list[str] = []
-    known = {name: unquoted(value) for name, value in reversed(_CONSTANT.findall(script))}
-    rescue, sure = False, not _UNSURE.search(script)
-    for token in _TOKEN.finditer(script.replace("\\\n", " ") + "\n"):
-        if token["word"] and not _PASSED_ARGUMENTS.fullmatch(token["word"]):
-            words += _expanded(token["word"], known)
-        if not (end := token["end"]):
-            continue
-        assigned, command = _split(words)
-        if rescue and found and command in (("true",), (":",), ("exit", "0")):
-            found[-1] = replace(found[-1], forgiven=True)
-        elif command[:1] == ("cd",):
-            cwd = joined(cwd, unquoted(command[-1]))
-        elif command[:1] == ("export",):
-            env += _split(list(command[1:]))[0]
-        elif command and command[0] not in _BUILT_IN:
-            found.append(Call(command, cwd, env + assigned, sure=sure and command[0] not in _TESTS))
-        if end == "(":
-            outer.append(cwd)
-        elif end == ")" and outer:
-            cwd = outer.pop()
-        words, rescue = [], end == "||"
+@dataclass(frozen=True)
+class Statement:
+    """A line of a script, or one side of an `&&`."""
+
+    text: str
+    calls: tuple[Call, ...]
+    simple: bool
+    """One command, with no pipe, redirection or substitution."""
+
+
+def statements(script: str, cwd: str = ".", env: tuple[str, ...] = ()) -> list[Statement]:
+    source = re.sub(r"\\\r?\n", " ", script).encode(errors="replace")
+    root = Parser(_bash()).parse(source).root_node
+    branches = any(node.type in _BRANCHES for node in _descendants(root))
+    reader = _Reader(cwd, env, sure=not (branches or root.has_error or _MOVES_PATH.search(script)))
+    found = []
+    for node in _sequence(root):
+        made = tuple(reader.calls(node, 0, nested=False))
+        simple = node.type == "command" and not any(call.nested for call in made)
+        detached = node.next_sibling is not None and node.next_sibling.type == "&"
+        found.append(Statement(_text(node) + " &" * detached, made, simple and not detached))
     return found
+
+
+def calls(script: str, cwd: str = ".", env: tuple[str, ...] = ()) -> list[Call]:
+    return [call for statement in statements(script, cwd, env) for call in statement.calls]
 
 
 def within(outer: Call, inner: Call, *, sure: bool = True) -> Call:
@@ -96,16 +97,104 @@ def unquoted(word: str) -> str:
     return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"" else word
 
 
-def _expanded(word: str, known: dict[str, str]) -> list[str]:
-    """With the script's constants filled in, as in `${PREFIX}mypy $SOURCES`."""
-    filled = re.sub(r"\$\{?(\w+)\}?", lambda found: known.get(found[1], found[0]), word)
-    return filled.split() if filled != word and word[0] == "$" else [filled]
+class _Reader:
+    """Follows `cd`, `export` and the script's constants from one command to the next."""
+
+    def __init__(self, cwd: str, env: tuple[str, ...], *, sure: bool) -> None:
+        self._cwd, self._env, self._sure = cwd, env, sure
+        self._constants = {m[1]: unquoted(m[2]) for m in map(_CONSTANT.fullmatch, env) if m}
+
+    def calls(self, node: Node, depth: int, *, nested: bool) -> Iterator[Call]:
+        if depth > _DEEPEST:
+            yield Call((UNKNOWN,), self._cwd, sure=False, nested=True)
+            return
+        cwd, env = self._cwd, self._env
+        inside = nested or node.type not in _SEQUENCES or _operator(node) == "||"
+        parts = _sequence(node) if _operator(node) == "&&" else node.named_children
+        found = [call for part in parts for call in self.calls(part, depth + 1, nested=inside)]
+        match node.type:
+            case "command":
+                found += self._command(node, nested)
+            case "test_command" if node.parent and node.parent.type in _SEQUENCES:
+                found.append(Call(tuple(_text(node).split()), cwd, env, sure=False, nested=nested))
+            case "variable_assignment" if not nested or _exported(node):
+                self._assign(node)
+            case "list" if _ignores_failure(node):
+                found = [replace(call, forgiven=True) for call in found]
+            case "pipeline" if found:
+                found[0] = replace(found[0], nested=nested)
+            case "subshell" | "command_substitution":
+                self._cwd, self._env = cwd, env
+            case _:
+                pass
+        yield from found
+
+    def _assign(self, node: Node) -> None:
+        if constant := _CONSTANT.fullmatch(_text(node)):
+            self._constants.setdefault(constant[1], unquoted(constant[2]))
+        if _exported(node):
+            self._env += (_text(node),)
+
+    def _command(self, node: Node, nested: bool) -> Iterator[Call]:
+        texts = (_text(part) for part in node.named_children if "redirect" not in part.type)
+        words = [w for t in texts if not _PASSED_ARGUMENTS.fullmatch(t) for w in self._expanded(t)]
+        assigned = []
+        while words and (words[0] in _LEADING or _ASSIGNMENT.match(words[0])):
+            if (word := words.pop(0)) not in _LEADING:
+                assigned.append(word)
+        if not words or not unquoted(words[0]).strip("/ ") or words[0] in _BUILT_IN:
+            return
+        if words[0] in ("cd", "pushd"):
+            self._cwd = joined(self._cwd, unquoted(words[-1]))
+        else:
+            sure = self._sure and words[0] not in CONDITIONS
+            yield Call(tuple(words), self._cwd, (*self._env, *assigned), sure=sure, nested=nested)
+
+    def _expanded(self, word: str) -> list[str]:
+        """With the script's constants filled in, as in `${PREFIX}mypy $SOURCES`."""
+        if word.startswith("'"):
+            return [word]
+        filled = re.sub(r"\$\{?(\w+)\}?", lambda m: self._constants.get(m[1], m[0]), word)
+        return filled.split() if filled != word and word[0] == "$" else [filled] * bool(filled)
 
 
-def _split(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The assignments before a command, and the command."""
-    start = next(
-        (i for i, word in enumerate(words) if word not in _LEADING and not _ASSIGNMENT.match(word)),
-        len(words),
-    )
-    return tuple(word for word in words[:start] if word not in _LEADING), tuple(words[start:])
+@cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _operator(node: Node) -> str:
+    between = (part.type for part in node.children if not part.is_named)
+    return next(between, "") if node.type == "list" else ""
+
+
+def _sequence(node: Node) -> Iterator[Node]:
+    """What runs one after another. A long chain of `&&` is too deep for recursion."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if node.type == "program" or _operator(node) == "&&":
+            pending += reversed(node.named_children)
+        elif node.type != "comment":
+            yield node
+
+
+def _descendants(node: Node) -> Iterator[Node]:
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        pending += node.children
+
+
+def _exported(assignment: Node) -> bool:
+    parent = assignment.parent
+    return parent is not None and parent.children[0].type == "export"
+
+
+def _ignores_failure(node: Node) -> bool:
+    rescue = _text(node.children[-1])
+    return _operator(node) == "||" and bool(re.fullmatch(r"true|:|exit 0|echo .*", rescue))

@@ -37,6 +37,8 @@ class Tree:
         self._children: dict[str, list[str]] = defaultdict(list)
         for folder in self.folders.keys() - {"."}:
             self._children[parent(folder)].append(folder)
+        self.read: dict[str, str] = {}
+        """Each file that has been read, with its text."""
         self._parsed: dict[str, Any] = {}
         self._programs: dict[tuple[str, str], bool] = {}
 
@@ -55,14 +57,15 @@ class Tree:
 
     def text(self, path: str) -> str:
         """Empty for a missing file, and for a link that leaves the repository."""
-        file = Path(os.path.realpath(self.root / path))
-        if not (file.is_relative_to(self.root) and file.is_file()):
-            return ""
-        return file.read_text("utf-8-sig", errors="replace")
+        if path not in self.read and "\0" not in path:
+            file = os.path.realpath(self.root / path)
+            if Path(file).is_relative_to(self.root) and os.path.isfile(file):
+                self.read[path] = Path(file).read_text("utf-8-sig", errors="replace")
+        return self.read.get(path, "")
 
     def data(self, path: str) -> Any:
         if path not in self._parsed:
-            self._parsed[path] = _parse(path, self.text(path))
+            self._parsed[path] = parse(path, self.text(path))
         return self._parsed[path]
 
     def lookup(self, folder: str, references: Iterable[str]) -> Iterator[tuple[str, Any]]:
@@ -112,6 +115,11 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def texts(value: Any) -> list[str]:
+    """One text, or those in a list."""
+    return [part for part in listed(value) or [value] if isinstance(part, str)]
+
+
 def mapped(value: Any) -> dict[Any, Any]:
     return value if isinstance(value, dict) else {}
 
@@ -125,7 +133,7 @@ def _listing(root: Path) -> list[str]:
         return Git(root).using(GIT_DIR=folder, GIT_WORK_TREE=str(root)).fields(*listing)
 
 
-def _parse(path: str, text: str) -> Any:
+def parse(path: str, text: str) -> Any:
     suffix = posixpath.splitext(path)[1]
     try:
         if suffix == ".json":

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -25,28 +25,42 @@ NAMES = {
 }
 """What projects call the recipe for each kind, most telling first."""
 _GENERAL = ("check", "checks", "ci", "qa", "verify", "validate")
-_HOOKS = ".pre-commit-config.yaml"
-_MOST_PATHS = 12
+CI_FILES = (
+    *(".github/workflows/*.y*ml", ".gitea/workflows/*.y*ml", ".gitlab-ci.yml"),
+    *(".circleci/config.yml", ".travis.yml"),
+)
+HOOKS = ".pre-commit-config.yaml"
+_MOST_PATHS = 20
 
 
 @dataclass(frozen=True)
 class Use:
     call: Call
     where: str
+    beside: tuple[Call, ...] = ()
+    """The other calls of its recipe, which may install what it needs."""
+
+
+def whole_kind(name: str) -> GateKind | None:
+    """A setting named `tests`, or `test`, speaks for every inferred gate of that kind."""
+    plain = name.lower() if ":" not in name else ""
+    return next((kind for kind, names in NAMES.items() if plain in names[:2]), None)
 
 
 def in_recipes(wrappers: Wrappers, folder: str) -> Iterator[Use]:
     telling = [*(name for names in NAMES.values() for name in names), *_GENERAL]
-    for command in ("make", "just", "npm run", "tox -e"):
+    for command in ("make", "just", "npm run", "pdm run", "tox -e", "nox -s", "hatch run"):
         path, book = wrappers.book(command.split()[0], folder)
-        for name in book if command == "tox -e" else filter(book.__contains__, telling):
-            for call in wrappers.leaves(f"{command} {shlex.quote(name)}", folder):
-                yield Use(call, f"`{name}` in {path}")
+        # Environments and sessions have names of every kind.
+        every = command in ("tox -e", "nox -s", "hatch run")
+        for name in filter(None, book) if every else filter(book.__contains__, telling):
+            found = tuple(wrappers.leaves(f"{command} {shlex.quote(name)}", folder))
+            yield from (Use(call, f"`{name}` in {path}", found) for call in found)
 
 
 def in_ci(tree: Tree, wrappers: Wrappers) -> Iterator[Use]:
-    workflows = (".github/workflows/*.y*ml", ".gitea/workflows/*.y*ml", ".gitlab-ci.yml")
-    for path in tree.matching(".", (*workflows, ".circleci/config.yml", ".travis.yml")):
+    """Every call in any CI file, also in jobs that no pull request starts."""
+    for path in tree.matching(".", CI_FILES):
         # No build depends on these files, so one that is broken only says nothing.
         with suppress(ShipError):
             for script, cwd in _scripts(tree.data(path), ".", set()):
@@ -72,7 +86,7 @@ def _scripts(node: Any, cwd: str, seen: set[int]) -> Iterator[tuple[str, str]]:
 def in_hooks(package: Package, wrappers: Wrappers) -> Iterator[Use]:
     """Each hook as a command over the files that pre-commit would give it."""
     tree = package.tree
-    config = tree.data(_HOOKS) if package.folder == "." and _HOOKS in tree.files else None
+    config = tree.data(HOOKS) if package.folder == "." and HOOKS in tree.files else None
     hooks = [mapped(h) for repo in listed(dig(config, "repos")) for h in listed(dig(repo, "hooks"))]
     for hook in hooks:
         tool = next((t for t in package.checks.tools if hook.get("id") in t.hooks), None)
@@ -84,21 +98,26 @@ def in_hooks(package: Package, wrappers: Wrappers) -> Iterator[Use]:
         paths = "" if hook.get("pass_filenames") == "false" else _given(package, config, hook)
         if paths is not None:
             for call in wrappers.leaves(f"{entry} {args} {paths}", "."):
-                yield Use(call, f"`{hook.get('id')}` in {_HOOKS}")
+                yield Use(call, f"`{hook.get('id')}` in {HOOKS}")
 
 
 def _given(package: Package, *filters: Any) -> str | None:
-    """The fewest paths that hold just the files that pass, unless that takes too many."""
-    chosen = set(package.sources)
+    paths = covering(package.sources, *filters)
+    return (paths and ("{default}" if paths == ["."] else shlex.join(paths))) or None
+
+
+def covering(files: Collection[str], *filters: Any) -> list[str] | None:
+    """The fewest paths that hold just the files that a hook gets, unless that takes too many."""
+    chosen = set(files)
     try:
         for rule in filters:
-            files, exclude = (str(rule.get(k) or d) for k, d in (("files", ""), ("exclude", "^$")))
-            wanted, unwanted = re.compile(files).search, re.compile(exclude).search
+            only, but = (str(rule.get(k) or d) for k, d in (("files", ""), ("exclude", "^$")))
+            wanted, unwanted = re.compile(only).search, re.compile(but).search
             chosen = {path for path in chosen if wanted(path) and not unwanted(path)}
-    except re.error:
+    except re.error, RecursionError, OverflowError:
         return None
-    if len(chosen) == len(package.sources):
-        return "{default}"
-    mixed = {above for path in set(package.sources) - chosen for above in lineage(path)}
+    if len(chosen) == len(files):
+        return ["."]
+    mixed = {above for path in set(files) - chosen for above in lineage(path)}
     paths = {next(p for p in reversed(lineage(path)) if p not in mixed) for path in chosen}
-    return shlex.join(sorted(paths)) if 0 < len(paths) <= _MOST_PATHS else None
+    return sorted(paths) if 0 < len(paths) <= _MOST_PATHS else None

@@ -1,34 +1,103 @@
-"""What a command really runs, behind make, just, tox, package scripts and launchers."""
+"""What a command really runs, behind task runners, package scripts and launchers."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from ship.proof.survey import recipes
+from ship.proof.survey import recipes, tox
 from ship.proof.survey.checks import Checks
+from ship.proof.survey.nox import nox
 from ship.proof.survey.recipes import Book
 from ship.proof.survey.shell import Call, calls, unquoted, within
 from ship.proof.survey.tree import Tree, joined
+
+Choice = tuple[list[str], list[str]]
+"""The recipes that a call names, and the words that it passes on to the last command."""
+
+_DEEPEST = 30
+_EVERY_PACKAGE = {"-r", "--recursive", "--workspaces", "-ws", "--workspace", "-w", "--filter", "-F"}
+_LAUNCHERS: dict[str, tuple[str, ...]] = {
+    "xargs": ("-n", "-P", "-I"),
+    "timeout": ("-k", "-s"),
+    "xvfb-run": ("-n", "-s", "--server-args"),
+}
+_OWN_COMMANDS = {"bun": ("test", "build", "install"), "composer": ("install", "update")}
 
 
 @dataclass(frozen=True)
 class Wrapper:
     files: tuple[str, ...]
     read: Callable[[Tree, str], Book]
+    choose: Callable[[str, list[str], Book], Choice]
     folder_flags: tuple[str, ...] = ()
+    isolated: bool = False
+    """It makes environments of its own, and so brings its own programs."""
 
 
-_SCRIPTS = Wrapper(("package.json",), recipes.scripts, ("--prefix", "--dir", "-C", "--cwd"))
+def _plain(words: list[str]) -> list[str]:
+    return [word for word in words if not word.startswith("-") and "=" not in word]
+
+
+def _after(flags: str, words: list[str]) -> list[str]:
+    """The values of a flag, as in `-e a,b` or `-s a b`."""
+    own = " ".join(words).partition(" -- ")[0]
+    found = re.findall(rf"(?:^| )(?:{flags})[ =]?((?:[^\s-]\S* ?)+)", own)
+    return [name for names in found for name in re.split(r"[\s,]+", names) if name]
+
+
+def _targets(program: str, words: list[str], book: Book) -> Choice:
+    default = [name for name in book if not name.startswith(".")][:1]
+    return [word for word in _plain(words) if not word.isdigit()] or default, []
+
+
+def _environments(program: str, words: list[str], book: Book) -> Choice:
+    return [tox.environment(name, book) for name in _after("-e", words)] or [tox.DEFAULT], []
+
+
+def _sessions(program: str, words: list[str], book: Book) -> Choice:
+    asked = _after("--sessions?|-s|-e", words)
+    return [re.sub(r"(-(pypy)?[\d.]+t?)?(\(.*)?$", "", name) for name in asked] or [tox.DEFAULT], []
+
+
+def _patterns(program: str, words: list[str], book: Book) -> Choice:
+    return [name for pattern in _plain(words) for name in book if fnmatchcase(name, pattern)], []
+
+
+def _script(program: str, words: list[str], book: Book) -> Choice:
+    plain = _plain(words)
+    asked = plain[:1] in (["run"], ["run-script"])
+    name = next(iter(plain[asked:]), "")
+    rest = words[words.index(name) + 1 :] if name else []
+    if program == "hatch" and ":" not in name:
+        name = f"default:{name}"
+    if program == "npm" and name == "t":
+        name = "test"
+    if not asked and program in ("npm", "pdm", "hatch") and (program, name) != ("npm", "test"):
+        return [], []
+    if not asked and name in _OWN_COMMANDS.get(program, ()):
+        return [], []
+    if found := re.fullmatch(r"/\^?([\w:-]*)\.\*\$?/", name):
+        return [script for script in book if script.startswith(found[1])], []
+    passed = program != "npm" or "--" in rest
+    return [name], [word for word in rest if passed and word != "--"]
+
+
+_FOLDER_FLAGS = ("--prefix", "--dir", "-C", "--cwd")
+_SCRIPTS = Wrapper(("package.json",), recipes.scripts, _script, _FOLDER_FLAGS)
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_TOX_FILES = ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg")
 WRAPPERS = {
-    "make": Wrapper(
-        ("GNUmakefile", "makefile", "Makefile"), recipes.makefile, ("-C", "--directory")
-    ),
-    "just": Wrapper(("justfile", "Justfile", ".justfile"), recipes.justfile),
-    "tox": Wrapper(("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg"), recipes.tox),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"), _SCRIPTS),
+    "make": Wrapper(_MAKEFILES, recipes.makefile, _targets, ("-C", "--directory")),
+    "just": Wrapper(("justfile", "Justfile", ".justfile"), recipes.justfile, _targets),
+    "tox": Wrapper(_TOX_FILES, tox.tox, _environments, isolated=True),
+    "nox": Wrapper(("noxfile.py",), nox, _sessions, isolated=True),
+    "hatch": Wrapper(("hatch.toml", "pyproject.toml"), recipes.hatch, _script, isolated=True),
+    "pdm": Wrapper(("pyproject.toml",), recipes.pdm, _script, isolated=True),
+    "composer": Wrapper(("composer.json",), recipes.composer, _script),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _SCRIPTS),
+    **dict.fromkeys(("run-s", "run-p", "npm-run-all"), replace(_SCRIPTS, choose=_patterns)),
 }
-_EVERY_PACKAGE = {"-r", "--recursive", "--workspaces", "-ws", "--workspace", "-w", "--filter", "-F"}
 
 
 @dataclass(frozen=True)
@@ -36,13 +105,14 @@ class Step:
     call: Call
     leaf: bool
     """False for a wrapper or launcher, whose own steps follow."""
+    depth: int = 0
 
 
 class Wrappers:
     def __init__(self, tree: Tree, stacks: Iterable[Checks]) -> None:
         self._tree = tree
         self._books: dict[tuple[Wrapper, str], tuple[str, Book]] = {}
-        self._launchers = {k: v for stack in stacks for k, v in stack.launchers.items()}
+        self._launchers = _LAUNCHERS | {k: v for s in stacks for k, v in s.launchers.items()}
 
     def book(self, program: str, folder: str) -> tuple[str, Book]:
         """The file that a wrapper would read in this folder, and its recipes."""
@@ -54,29 +124,38 @@ class Wrappers:
         return self._books[wrapper, folder]
 
     def steps(self, script: str, cwd: str) -> list[Step]:
-        return list(self._steps(calls(script, cwd), set()))
+        return self.expanded(calls(script, cwd))
+
+    def expanded(self, found: Iterable[Call]) -> list[Step]:
+        """Each call, followed by those that it makes."""
+        return list(self._steps(found, set(), 0))
 
     def leaves(self, script: str, cwd: str) -> list[Call]:
         return [step.call for step in self.steps(script, cwd) if step.leaf]
 
-    def _steps(self, found: Iterable[Call], seen: set[object]) -> Iterator[Step]:
+    def _steps(self, found: Iterable[Call], seen: set[object], depth: int) -> Iterator[Step]:
         for call in found:
             inner = self._recipes(call, seen)
-            # tox, yarn, launchers and shell scripts may bring programs of their own.
-            sure = inner is not None and call.program not in ("tox", "yarn")
+            # yarn, launchers and shell scripts may bring programs of their own too.
+            wrapper = WRAPPERS.get(call.program) if inner is not None else None
+            sure = wrapper is not None and not wrapper.isolated and call.program != "yarn"
             if inner is None:
                 inner = self._script(call, seen) or self._launched(call)
-            yield Step(call, leaf=inner is None)
-            yield from self._steps((within(call, c, sure=sure) for c in inner or ()), seen)
+            yield Step(call, inner is None, depth)
+            if inner and depth < _DEEPEST:
+                yield from self._steps((within(call, c, sure=sure) for c in inner), seen, depth + 1)
 
     def _recipes(self, call: Call, seen: set[object]) -> list[Call] | None:
-        program, *words = [call.line.split()[0], *map(unquoted, call.words[1:])]
-        if program not in WRAPPERS or (WRAPPERS[program] is _SCRIPTS and _fans_out(words)):
+        program, *words = [call.line.partition(" ")[0], *map(unquoted, call.words[1:])]
+        if not (wrapper := WRAPPERS.get(program)) or (wrapper is _SCRIPTS and _fans_out(words)):
             return None
-        folder, words = _in_folder(call.cwd, words, WRAPPERS[program].folder_flags)
+        if program == "tox" and not _after("-e", words):
+            chosen = (re.fullmatch(r"TOX_?ENV=(.+)", assignment) for assignment in call.env)
+            words[:0] = [f"-e{unquoted(found[1])}" for found in chosen if found]
+        folder, words = _in_folder(call.cwd, words, wrapper.folder_flags)
         path, book = self.book(program, folder)
-        names, passed = _chosen(program, words, book)
-        if not names:
+        names, passed = wrapper.choose(program, words, book)
+        if not book.keys() & names:
             return None
         found = [
             within(call, inner, sure=book[name].sure)
@@ -97,10 +176,12 @@ class Wrappers:
         path = joined(call.cwd, words[shell])
         if path in seen or path not in self._tree.files or not (shell or "/" in words[0]):
             return None
-        seen.add(path)
         text = self._tree.text(path)
-        if not (shell or re.match(r"#!.*\b(ba|z|da)?sh\b", text)):
+        is_script = shell or re.match(r"#!.*\b(ba|z|da)?sh\b", text)
+        # A build tool's own starter, such as `gradlew`, is that tool.
+        if not is_script or re.search(r"(^|/)(gradlew|mvnw|configure)$", path):
             return None
+        seen.add(path)
         # Such scripts often put an optional folder before each tool: "${PREFIX}pytest".
         text = re.sub(r"(?m)^(\s*)\$\{\w+\}(?=\w)", r"\1", text)
         return calls(text, call.cwd, call.env)
@@ -109,12 +190,15 @@ class Wrappers:
         """`uv run --group dev pytest` launches `pytest`."""
         for launcher, valued in self._launchers.items():
             words = list(call.after(launcher) or ())
-            while words and words[0].startswith("-") and words[0] != "-m":
+            while words and re.fullmatch(r"-(?!m$).*|\d+[smh]?", words[0]):
                 del words[: 2 if words[0] in valued else 1]
+            if words[:1] == ["-m"] or "".join(words[:1]).endswith(".py"):
+                words.insert(0, "python")
             if words:
-                python = ["python"] if words[0] == "-m" or words[0].endswith(".py") else []
-                return calls(" ".join(python + words), call.cwd, call.env)
-        return None
+                words[0] = re.sub(r"(?<=\w)(@|==)[\w.^~]+$", "", words[0])
+                return calls(" ".join(words), call.cwd, call.env)
+        module = re.match(r"python[\d.]* (-\w+ )*-I?m (tox|nox|hatch|pdm|uv|poetry)\b", call.line)
+        return calls(call.line[module.start(2) :], call.cwd, call.env) if module else None
 
 
 def _fans_out(words: list[str]) -> bool:
@@ -130,31 +214,13 @@ def _in_folder(cwd: str, words: list[str], flags: tuple[str, ...]) -> tuple[str,
     return cwd, words
 
 
-def _chosen(program: str, words: list[str], book: Book) -> tuple[list[str], list[str]]:
-    """The recipes that these arguments name, and what is passed on to the last command."""
-    plain = [word for word in words if not word.startswith("-") and "=" not in word]
-    if program == "tox":
-        asked = re.findall(r"(?:^| )-e ?(\S+)", " ".join(words))
-        names = [name if name in book else "py" for name in ",".join(asked).split(",")]
-    elif program in ("make", "just"):
-        default = [name for name in book if not name.startswith(".")][:1]
-        names = [word for word in plain if not word.isdigit()] or default
-    elif program in ("run-s", "run-p", "npm-run-all"):
-        names = [name for pattern in plain for name in book if fnmatchcase(name, pattern)]
-    else:
-        names = (plain[1:] if plain[:1] in (["run"], ["run-script"]) else plain)[:1]
-        if program == "npm" and plain[:1] not in (["run"], ["run-script"], ["test"]):
-            names = ["test"] if names == ["t"] else []
-        if names and names[0] in book and names[0] in words:
-            rest = words[words.index(names[0]) + 1 :]
-            passed = program != "npm" or "--" in rest
-            return names, [word for word in rest if passed and word != "--"]
-    return [name for name in names if name in book], []
-
-
 def _with_needs(names: list[str], book: Book, path: str, seen: set[object]) -> Iterator[str]:
-    for name in names:
-        if name in book and (path, name) not in seen:
-            seen.add((path, name))
-            yield from _with_needs(book[name].needs, book, path, seen)
+    """Each recipe after those that it needs. Their chain may be too long for recursion."""
+    pending = [(name, False) for name in reversed(names)]
+    while pending:
+        name, ready = pending.pop()
+        if ready:
             yield name
+        elif name in book and (path, name) not in seen:
+            seen.add((path, name))
+            pending += [(name, True), *((need, False) for need in reversed(book[name].needs))]

@@ -1,0 +1,1 @@
+"""The checks that a project's CI runs on a pull request."""
