@@ -126,7 +126,7 @@ def test_the_test_gate_follows_the_project(inferred, files, run, runner):
         (RUFF | {"Makefile": "lint:\n\truff format .\n"}, "lint", "ruff check ."),
         (RUFF | {"Makefile": "lint:\n\t-ruff check a\n"}, "lint", "ruff check ."),
         (CALC | hook(id="ruff", args=["--fix"], exclude="^tests/"), "lint", "ruff check calc.py"),
-        (CALC | hook(id="flake8"), "lint", None),
+        (CALC | hook(id="flake8"), "lint", "flake8 ."),
         (CALC | hook(id="flake8") | {"requirements.txt": "flake8==7"}, "lint", "flake8 ."),
         (MYPY | {"src/a.py": ""}, "types", "mypy src"),
         (CALC | {"mypy.ini": "[mypy]\nfiles = calc.py\n"}, "types", "mypy"),
@@ -273,10 +273,10 @@ def test_tox_is_seen_through_and_its_programs_are_its_own(inferred):
     assert (gate.kind, gate.runner, gate.programs) == ("tests", "unittest", ("tox",))
 
 
-def test_a_tool_from_a_lock_file_counts_as_installed(inferred):
-    files = NODE_TEST | {"package.json": package(devDependencies={"jest": "29"})}
-    assert inferred(files).missing == {"tests": ("jest",)}
-    assert inferred({"package-lock.json": "{}"}).missing == {}
+def test_a_declared_tool_counts_as_installed(inferred):
+    assert inferred(node(test="jest")).missing == {"tests": ("jest",)}
+    declared = package(scripts={"test": "jest"}, devDependencies={"jest": "29"})
+    assert inferred({"package.json": declared}).missing == {}
 
 
 def test_a_member_with_no_test_files_is_tested_only_by_a_script_of_its_own(inferred):
@@ -351,15 +351,16 @@ def test_a_member_has_no_gate_where_the_roots_surely_covers_it(inferred, files, 
 
 
 @pytest.mark.parametrize(
-    ("files", "missing"),
+    ("files", "added"),
     [
-        ({"requirements/typing.txt": "pyright==1.1\n"}, {}),
-        ({"requirements-dev.txt": "pyright\n"}, {"types": ("pyright",)}),
-        ({"requirements.txt": "a==1\n", "pyrightconfig.json": "{}"}, {"types": ("pyright",)}),
+        ({"requirements/typing.txt": "pyright==1.1\n"}, ("pytest",)),
+        ({"requirements-dev.txt": "pyright\npytest\n"}, None),
+        ({"requirements.txt": "pytest==9\n", "pyrightconfig.json": "{}"}, ("pyright",)),
     ],
 )
-def test_a_tool_counts_as_installed_just_when_set_up_will_install_it(inferred, files, missing):
-    assert inferred(CALC | files).missing == missing
+def test_set_up_adds_a_tool_that_the_project_uses_and_does_not_declare(inferred, files, added):
+    found = inferred(CALC | files)
+    assert (found.missing, found.preparation.requirements.get(".")) == ({}, added)
 
 
 @pytest.mark.parametrize(
