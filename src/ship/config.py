@@ -73,6 +73,30 @@ def load(project_file: Path, checkout: Path) -> tuple[Settings, list[str]]:
     return settings, ignored
 
 
+def recipe_file(state: Path) -> Path:
+    """The planner's recipe, once the user has confirmed it."""
+    return state / "recipe.json"
+
+
+def kept_recipe(state: Path) -> Settings:
+    return _checked(read(file := recipe_file(state)), str(file))
+
+
+def with_recipe(settings: Settings, recipe: Settings) -> Settings:
+    """Whatever the settings spell out comes first, and their own test command ends the recipe."""
+    if not recipe.gates or settings.gates.get("tests", GateSetting()).run:
+        return settings
+    gates = dict(settings.gates)
+    for name, gate in recipe.gates.items():
+        own = gates.get(name, GateSetting())
+        if own.enabled and not own.run:
+            gates[name] = own.model_copy(update={"run": gate.run, "enabled": gate.enabled})
+    steps = {
+        key: getattr(recipe, key) for key in ("setup", "build") if getattr(settings, key) is None
+    }
+    return settings.model_copy(update={"gates": gates, **steps})
+
+
 def chosen_agents() -> dict[str, str]:
     """By role, what SHIP_EVALUATOR and its kin say. Their flags set them too."""
     said = {role: os.getenv(f"SHIP_{role.upper()}", "").strip() for role in Agents.model_fields}

@@ -27,6 +27,7 @@ class Rules:
         source = source or project.root
         folder = source / ".ship"
         settings, ignored = config.load(folder / "config.json", project.root)
+        settings = config.with_recipe(settings, config.kept_recipe(project.state))
         texts = {name: read_inside(source, name).strip() for name in GUIDANCE_FILES}
         first_with = {text: name for name, text in reversed(texts.items()) if text}
         return cls(

@@ -28,6 +28,36 @@ def test_every_failure_is_listed_at_once(calc, ship):
     }
 
 
+def statuses(done):
+    return {check["name"]: check["status"] for check in done.json["checks"]}
+
+
+def test_what_was_not_run_is_not_called_ok(calc, ship):
+    calc.configure(gates={"lint": "python -m nosuchtool"}, setup="no-such-installer --all")
+    found = statuses(ship("doctor", "--json"))
+    assert (found["gate lint"], found["gate tests"]) == ("unchecked", "unchecked")
+    assert (found["setup"], found["credential planner"]) == ("failed", "unchecked")
+    assert failures(ship("doctor", "--json", "--run")) == {"setup"}
+
+
+def test_run_tries_every_gate_afresh_with_no_model_call(calc, ship, model):
+    calc.configure(gates={"lint": "python -m nosuchtool"})
+    first, second = ship("doctor", "--json", "--run"), ship("doctor", "--run")
+    assert failures(first) == {"gate lint"} and statuses(first)["gate tests"] == "ok"
+    assert "`nosuchtool`, which is not installed" in second.out and "--waive lint" in second.out
+    assert "was seen to fail" in second.out and model.requests == []
+    calc.configure(gates={"lint": "python -m nosuchtool"}, waive=["lint"])
+    assert statuses(ship("doctor", "--json", "--run"))["gate lint"] == "warning"
+
+
+def test_init_offers_the_run_on_a_terminal(calc, ship):
+    assert "ship doctor --run" in ship("init").out
+    terminal = ship.terminal("init")
+    terminal.expect(r"\[y/N\]")
+    terminal.sendline("y")
+    terminal.expect("was seen to fail")
+
+
 def test_broken_settings_are_a_finding(calc, ship):
     calc.write({".ship/config.json": "{"})
     assert failures(ship("doctor", "--json")) == {"settings"}

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -12,14 +13,17 @@ from ship.cli.terminal import Terminal
 from ship.lifecycle.connections import states_to_create
 from ship.planning import workflows
 from ship.planning.commit_hook import Placement
+from ship.planning.doctor import gate_findings
 from ship.planning.imports import RECORD
 from ship.planning.init import WORTH_COMMITTING, Initialised, initialise
 from ship.project import Project
 from ship.proof.failures import listed
 from ship.proof.infer import Inference
+from ship.proof.rendering import left_out_lines
 from ship.proof.results import GateKind
 from ship.rules import Rules
 from ship.workspace.hooks import KEPT
+lazy from ship.cli import doctor
 
 NoHook = Annotated[bool, typer.Option("--no-hook", help="Do not install the pre-commit hook.")]
 
@@ -46,6 +50,17 @@ def command(
         found = [*_inferences(done.inference), *filter(None, [states.advice])]
         wrote = [f"{'Wrote' if new else 'Left as it was:'} {path}" for path, new in flows.items()]
         print_lines(map(safe, [*found, "", *wrote, *advice, *_changes(done)]))
+        if not done.inference.empty:
+            _offer_to_run(terminal, project)
+
+
+def _offer_to_run(terminal: Terminal, project: Project) -> None:
+    question = "Install the dependencies in a worktree, and try the gates now?"
+    if terminal.present and asyncio.run(terminal.confirm(question)):
+        run = partial(doctor.run_gates, Terminal())
+        print_lines(doctor.lines(gate_findings(run, project, Rules.read(project))))
+    else:
+        print_lines(["No gate has been run yet. `ship doctor --run` tries them."])
 
 
 def _data(done: Initialised) -> dict[str, object]:
@@ -60,7 +75,8 @@ def _data(done: Initialised) -> dict[str, object]:
             for gate in found.gates
         ],
         "lacking": found.lacking,
-        "notes": found.notes,
+        "left_out": [step.model_dump() for step in found.left_out],
+        "notes": [step.line for step in found.left_out],
         "written": [f".ship/{name}" for name in done.written],
         "kept": [f".ship/{name}" for name in done.kept],
         "hook": {"state": done.hook.placement, "path": done.hook.path},
@@ -83,7 +99,8 @@ def _inferences(found: Inference) -> Iterator[str]:
     rows += [(kind, "lacking: none was found") for kind in found.lacking]
     width = min(24, max((len(name) for name, _ in rows), default=0))
     yield from (f"{name:{width}}  {text}" for name, text in rows)
-    yield from found.notes
+    if left_out := left_out_lines(found.left_out):
+        yield from ("Left out:", *(f"  {line}" for line in left_out))
     if GateKind.TESTS in found.lacking:
         yield "A build needs a test gate. Set `gates.tests` in .ship/config.json, have ship add"
         yield "tests first with `ship --add-tests`, or set it to false."

@@ -3,24 +3,24 @@
 import asyncio
 from collections.abc import Awaitable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from ship import config
 from ship.brief import Brief
 from ship.errors import ShipError
 from ship.events import Note
+from ship.loop import recipe
 from ship.loop.session import Session
 from ship.loop.waivers import Waivers
 from ship.proof import red_base, triage
 from ship.proof.gates import EVER, applies
-from ship.proof.infer import Inference, infer, settings_for
+from ship.proof.infer import Inference, NoTestGate, infer, require_tests, settings_for
 from ship.proof.preflight import require_baseline
 from ship.proof.prover import Prover
 from ship.proof.rendering import left_out_lines
 from ship.proof.results import Gate, GateKind, GateResult, Proof
 from ship.proof.trial import CannotFail, Tried
-from ship.settings import Settings
+from ship.proof.trial_records import without_vouched
 from ship.text import suggestion
 from ship.workspace.git import Change
 from ship.workspace.sandbox import Purpose
@@ -36,14 +36,19 @@ class Checks:
         *,
         scaffolding: bool = False,
         paths: Sequence[str] | None = None,
+        may_plan: bool = False,
     ) -> None:
-        """With `paths`, only the gates that a change to them would run are put on trial."""
+        """With `paths`, only the gates that a change to them would run are put on trial.
+
+        `may_plan` lets the planner propose a recipe if no inferred test command works.
+        """
+        self._may_plan = may_plan
         self._session, self._waivers, self._paths = session, waivers, paths
         self.scaffolding = scaffolding
         """The first change sets the gates up, so they come from the tree on trial."""
         parts = (session.project, session.rules, session.store, session.emit, session.worktrees)
         self._prover = Prover(*parts, inference.gates)
-        self._first = self._inference = inference = _without_vouched(inference, session.settings)
+        self._first = self._inference = inference = without_vouched(inference, session.settings)
         self._is_tried = scaffolding
         self._trying = asyncio.Lock()
         self._baselines: dict[str, asyncio.Task[Proof]] = {}
@@ -53,6 +58,10 @@ class Checks:
     @property
     def gates(self) -> tuple[Gate, ...]:
         return self._tried.inference.gates
+
+    @property
+    def _known_red(self) -> list[GateResult]:
+        return [result for result in self._tried.red if result.gate.name not in self._waivers]
 
     def require_known(self, names: Collection[str]) -> None:
         known = [gate.name for gate in self._inference.gates]
@@ -72,11 +81,12 @@ class Checks:
         """Once a run."""
         async with self._trying:
             if not self._is_tried:
-                await self._try(base)
+                await self._try_or_plan(base)
                 self._is_tried = True
 
     async def require_ready(self, base: str, *, mending: Brief | None = None) -> None:
         """For a build: the preflight, what is left out, and a stop for what is known to be red."""
+        self._may_plan &= not (mending and red_base.asks_to_mend_tests(mending))
         await self.preflight(base)
         if lines := left_out_lines(self._tried.inference.left_out):
             self._session.emit(Note("\n  ".join(["Left out of the gates:", *lines]), item=""))
@@ -85,12 +95,10 @@ class Checks:
             await self.require_green(base, mending=mending)
 
     def say_what_is_red(self) -> None:
-        if red := [result for result in self._tried.red if result.gate.name not in self._waivers]:
-            obstacles = self._prover.gates.obstacles
-            for result in red:
-                problem = red_base.problem(result, obstacles)
-                text = f"`{result.gate.name}` is red at the base: {problem}."
-                self._session.emit(Note(text, warning=True))
+        for result in self._known_red:
+            problem = red_base.problem(result, self._prover.gates.obstacles)
+            text = f"`{result.gate.name}` is red at the base: {problem}."
+            self._session.emit(Note(text, warning=True))
 
     async def require_green(self, base: str, *, mending: Brief | None = None) -> None:
         """Stop on a broken base, unless it is waived or the change of `mending` may repair it."""
@@ -185,13 +193,33 @@ class Checks:
             self._baselines = {base: asyncio.create_task(self._prover.baseline(base))}
             self._baselines[base].add_done_callback(lambda t: t.cancelled() or t.exception())
 
+    async def _try_or_plan(self, base: str) -> None:
+        session, failure = self._session, None
+        try:
+            require_tests(self._inference)
+            await self._try(base)
+            trouble = recipe.trouble_with(self._known_red, self._prover.gates.obstacles)
+        except (NoTestGate, CannotFail, SetupFailed) as error:
+            is_users = isinstance(error, SetupFailed) and (
+                session.settings.setup or session.settings.build
+            )
+            failure, trouble = error, "" if is_users else error.cause
+        search = recipe.RecipeSearch(session, self._prover, self._inference, base)
+        if trouble and self._may_plan and (planned := await search.run(trouble)):
+            self._inference = planned
+            await self._try(base)
+        elif failure:
+            raise failure
+        else:
+            self._use(self._tried)
+
     async def _try(self, base: str, again: Collection[str] = ()) -> None:
         def wanted(gate: Gate) -> bool:
             return self._paths is None or applies(gate, self._paths)
 
         tried = await self._prover.trial(self._inference, base, wanted, again)
         if tried.blind and not tried.has_test_gate:
-            raise CannotFail(tried)
+            raise CannotFail(tried, tried.blind[0])
         self._use(tried)
 
     async def _left_out_anew(self, base: str, red: Sequence[GateResult]) -> bool:
@@ -278,14 +306,6 @@ class Checks:
         self._tried = tried
         if self._prover.use(tried.inference):
             self._baselines = {}
-
-
-def _without_vouched(inference: Inference, settings: Settings) -> Inference:
-    """A command that the user has declared to run tests is not put on trial."""
-    vouched = {name for name, gate in settings.gates.items() if gate.run and gate.kind == "tests"}
-    return replace(
-        inference, inferred=inference.inferred - vouched, from_ci=inference.from_ci - vouched
-    )
 
 
 def _is_not_its_job(brief: Brief, result: GateResult, at_base: GateResult) -> bool:

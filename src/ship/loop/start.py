@@ -80,7 +80,7 @@ def checks_for(session: Session, options: Options) -> Checks:
     if not options.infers:
         inference = configured(inference, session.rules)
     scaffolding = inference.empty or options.add_tests
-    if not scaffolding:
+    if not (scaffolding or options.infers):
         require_tests(inference)
     if not (inference.empty or session.git.commit_of("HEAD")):
         raise ShipError(
@@ -90,7 +90,7 @@ def checks_for(session: Session, options: Options) -> Checks:
     require_identity(session.git)
     require_sandbox(session.settings)
     waivers = Waivers(session, options.waive, every=options.allow_red_base)
-    return Checks(session, inference, waivers, scaffolding=scaffolding)
+    return Checks(session, inference, waivers, scaffolding=scaffolding, may_plan=options.infers)
 
 
 def close(session: Session, scope: str) -> None:

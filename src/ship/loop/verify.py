@@ -14,7 +14,7 @@ from ship.loop.run import Options
 from ship.loop.session import Session
 from ship.loop.target import Target
 from ship.loop.waivers import Waivers
-from ship.proof.infer import infer, require_tests
+from ship.proof.infer import Inference, infer
 from ship.proof.receipt import Receipt, Result
 from ship.proof.results import GateKind
 from ship.text import fenced, one_line, trimmed
@@ -49,7 +49,7 @@ async def verify(
     id = session.store.new_id("verify")
     with session.owning(id):
         session.emit(Stepped(brief.title, "prove"))
-        checks = await checks_of_the_base(session, change, options)
+        checks = await checks_of_the_base(session, change, options, may_plan=grade)
         checks.say_what_is_red()
         proof, red_base = await checks.verify(change, brief)
         verdict, unscored = None, {}
@@ -107,18 +107,25 @@ def brief_for(
     )
 
 
-async def checks_of_the_base(session: Session, change: Change, options: Options) -> Checks:
+async def checks_of_the_base(
+    session: Session, change: Change, options: Options, *, may_plan: bool = False
+) -> Checks:
     """A change cannot choose its own gates, unless the base has none to offer."""
-    for commit in (change.base, change.head):
-        async with session.worktrees.lease(commit, Purpose.READER) as worktree:
-            inference = infer(worktree.path, session.rules)
-        if GateKind.TESTS not in inference.lacking:
-            break
-    require_tests(inference)
-    first_gates = commit != change.base
+    inference, first_gates = await _inferred_at(session, change.base), False
+    if GateKind.TESTS in inference.lacking:
+        brought = await _inferred_at(session, change.head)
+        if GateKind.TESTS not in brought.lacking:
+            inference, first_gates = brought, True
     waivers = Waivers(session, options.waive, every=options.allow_red_base)
     paths = session.git.paths(change)
-    checks = Checks(session, inference, waivers, scaffolding=first_gates, paths=paths)
+    checks = Checks(
+        session, inference, waivers, scaffolding=first_gates, paths=paths, may_plan=may_plan
+    )
     checks.require_known(options.waive)
     await checks.preflight(change.base)
     return checks
+
+
+async def _inferred_at(session: Session, commit: str) -> Inference:
+    async with session.worktrees.lease(commit, Purpose.READER) as worktree:
+        return infer(worktree.path, session.rules)

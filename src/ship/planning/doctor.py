@@ -4,7 +4,7 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,10 +14,9 @@ from pathlib import Path
 from ship import config
 from ship.backends import choose
 from ship.backends.protocol import Role
-from ship.errors import ShipError
+from ship.errors import Exit, ShipError
 from ship.planning.trial_call import try_credential
 from ship.project import Project
-from ship.proof.infer import infer, require_tests
 from ship.rules import Rules
 from ship.store.database import connect
 from ship.store.plan import PlanFile
@@ -25,12 +24,15 @@ from ship.text import counted
 from ship.workspace.branch import require_identity
 from ship.workspace.git import Git
 from ship.workspace.sandbox import require_sandbox
+from ship.workspace.setup import SetupFailed
 
 OLDEST_GIT = (2, 38)
 
 
 class Health(StrEnum):
     OK = "ok"
+    UNCHECKED = "unchecked"
+    """It was found, and only running it would show whether it works."""
     WARNING = "warning"
     FAILED = "failed"
 
@@ -43,12 +45,19 @@ class Finding:
     fix: str = ""
 
 
+type GateCheck = Callable[[Project, Rules], Iterable[Finding]]
+
+
 class _Examination:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
 
     def __call__[T](
-        self, name: str, look: Callable[[], T], describe: Callable[[T], str] = str
+        self,
+        name: str,
+        look: Callable[[], T],
+        describe: Callable[[T], str] = str,
+        found: Health = Health.OK,
     ) -> T | None:
         """Record how a look went. None if it failed, so that what depends on it is left out."""
         try:
@@ -58,12 +67,12 @@ class _Examination:
         except OSError as error:
             self.findings.append(Finding(name, Health.FAILED, str(error), "Make it accessible."))
         else:
-            self.findings.append(Finding(name, Health.OK, describe(value)))
+            self.findings.append(Finding(name, found, describe(value)))
             return value
         return None
 
 
-def examine(*, live: bool) -> list[Finding]:
+def examine(gates: GateCheck, *, live: bool) -> list[Finding]:
     check = _Examination()
     project = None
     if check("git", _git):
@@ -79,7 +88,7 @@ def examine(*, live: bool) -> list[Finding]:
     if rules:
         check.findings += [Finding("settings", Health.WARNING, text) for text in rules.warnings]
         check.findings += _sandbox(rules)
-        check.findings += _gates(project, rules) if project else ()
+        check.findings += gate_findings(gates, project, rules) if project else ()
         _credentials(check, rules, live=live)
     return check.findings
 
@@ -131,34 +140,16 @@ def _sandbox(rules: Rules) -> list[Finding]:
     return check.findings
 
 
-def _gates(project: Project, rules: Rules) -> Iterator[Finding]:
+def gate_findings(gates: GateCheck, project: Project, rules: Rules) -> list[Finding]:
     try:
-        inference = infer(project.root, rules)
-        for gate in inference.gates:
-            yield _gate(gate.name, gate.run, inference.missing.get(gate.name, ()), rules)
-        if inference.empty:
-            yield Finding("gates", Health.OK, "inferred once the project has code")
-            return
-        if not Git(project.root).commit_of("HEAD"):
-            fix = "Commit them: ship builds on commits."
-            yield Finding("commit", Health.FAILED, "There are files, but no commit.", fix)
-        require_tests(inference)
-        for kind in inference.lacking:
-            fix = f"Set `gates.{kind}` in .ship/config.json to a command, or to false."
-            yield Finding(f"gate {kind}", Health.WARNING, "The project has none.", fix)
+        return list(gates(project, rules))
     except ShipError as error:
-        yield Finding("gates", Health.FAILED, error.cause, error.fix)
-
-
-def _gate(name: str, run: str, missing: tuple[str, ...], rules: Rules) -> Finding:
-    if not missing:
-        return Finding(f"gate {name}", Health.OK, run)
-    return Finding(
-        f"gate {name}",
-        Health.WARNING if rules.settings.setup else Health.FAILED,
-        f"`{run}` needs {', '.join(missing)}, which is not installed.",
-        f"Install it, have `setup` install it, or change `gates.{name}` in .ship/config.json.",
-    )
+        if error.exit is Exit.INTERRUPTED:
+            raise
+        name = "setup" if isinstance(error, SetupFailed) else "gates"
+        return [Finding(name, Health.FAILED, error.cause, error.fix)]
+    except sqlite3.DatabaseError:
+        return [Finding("gates", Health.UNCHECKED, "They cannot run without the run store.")]
 
 
 def _credentials(check: _Examination, rules: Rules, *, live: bool) -> None:
@@ -167,10 +158,15 @@ def _credentials(check: _Examination, rules: Rules, *, live: bool) -> None:
     for role in Role:
         agent = getattr(settings.agents, role)
         look = partial(choose.backend, agent, settings.credential)
-        backend = check(f"credential {role}", look, lambda found: found.credential.name)
+        backend = check(
+            f"credential {role}",
+            look,
+            lambda one: one.credential.name,
+            Health.OK if live else Health.UNCHECKED,
+        )
         if agent.fallback:
             spare = partial(choose.backend, agent.fallback, settings.credential)
-            check(f"fallback {role}", spare, lambda found: found.credential.name)
+            check(f"fallback {role}", spare, lambda one: one.credential.name, Health.UNCHECKED)
         route = (agent.backend, agent.model, agent.base_url, agent.api_key_env)
         if backend and live and route not in tried:
             tried.add(route)

@@ -56,7 +56,7 @@ async def initialise(user: User, *, with_hook: bool) -> Initialised:
     _require_folder(project)
     imported = imports.gather(project)
     rules, inference = _inferred(project, imported.settings)
-    settings = {"$schema": f"./{SCHEMA}"} | settings_for(inference)
+    settings = {"$schema": f"./{SCHEMA}"} | _unpinned(settings_for(inference), inference)
     settings = config.overlay(settings, imported.settings)
     texts = {
         "config.json": json.dumps(settings, indent=2, ensure_ascii=False) + "\n",
@@ -99,6 +99,12 @@ async def initialise(user: User, *, with_hook: bool) -> Initialised:
         warnings=rules.warnings,
         imported=imported,
     )
+
+
+def _unpinned(settings: Json, inference: Inference) -> Json:
+    """Where a gate has several candidates, only the trial can say which of them works."""
+    undecided = (name for name in settings["gates"] if inference.candidates.get(name))
+    return settings | {"gates": settings["gates"] | dict.fromkeys(undecided, True)}
 
 
 def _inferred(project: Project, imported: Json) -> tuple[Rules, Inference]:

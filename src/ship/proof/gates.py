@@ -101,6 +101,10 @@ class Gates:
     def amend(self, commit: str, result: GateResult) -> None:
         self.memory.keep(self._keys(commit, [result.gate])[result.gate], result)
 
+    def forget(self, commit: str, gates: Sequence[Gate]) -> None:
+        for key in self._keys(commit, gates).values():
+            self.memory.forget(key)
+
     def known(self, commit: str, gate: Gate) -> bool:
         return self.memory.recall(self._keys(commit, [gate])[gate], EVER) is not None
 

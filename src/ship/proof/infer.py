@@ -120,9 +120,13 @@ def configured(inference: Inference, rules: Rules) -> Inference:
     return replace(inference, gates=tuple(g for g in inference.gates if g.name in named))
 
 
+class NoTestGate(ShipError):
+    pass
+
+
 def require_tests(inference: Inference) -> None:
     if GateKind.TESTS in inference.lacking:
-        raise ShipError(
+        raise NoTestGate(
             "This project has no test gate, so nothing could prove that a change works.",
             "There are three ways on:\n"
             '  Set one in .ship/config.json: {"gates": {"tests": "YOUR COMMAND"}}\n'

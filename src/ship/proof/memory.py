@@ -45,6 +45,10 @@ class Memory:
             if len(self._passing) > KEPT_REDS:
                 del self._passing[next(iter(self._passing))]
 
+    def forget(self, key: str) -> None:
+        self._store.delete(Document.GATE, key)
+        self._passing.pop(key, None)
+
     def usual_seconds(self, gate: Gate) -> float | None:
         seconds = self._store.get(Document.MEMO, f"seconds {fingerprint(gate)}")
         return float(seconds) if seconds else None

@@ -51,6 +51,11 @@ class Obstacles:
             return None
         return self.in_output(result.output)
 
+    def to_loading(self, result: GateResult) -> Obstacle | None:
+        """The same where other tests passed, if all that failed is files that did not load."""
+        failed = result.having(Outcome.FAILED)
+        return self.in_output(result.output) if failed and not any(c.name for c in failed) else None
+
     def in_output(self, output: str) -> Obstacle | None:
         lines = [line for line in _lines(output) if not _QUOTED_CODE.match(line)]
         for sign in self._signs:

@@ -23,7 +23,8 @@ _VARYING = re.compile(r"0x[0-9a-f]+|/[^\s'\"]+")
 
 def problem(result: GateResult, obstacles: Obstacles) -> str:
     """What is wrong with a gate at the base, in a line."""
-    if result.started and (obstacle := obstacles.of(result)):
+    obstacle = obstacles.of(result) or obstacles.to_loading(result)
+    if result.started and obstacle:
         return f"{result.problem}: {obstacle.reason}"
     tests = listed([case.id for case in result.having(Outcome.FAILED)])
     return ": ".join(filter(None, (result.problem, tests)))
@@ -48,6 +49,10 @@ def error(
         *(f"$ {r.gate.run}\n{trimmed(r.output, 1500)}" for r in red if r.output.strip()),
         *([f"These gates pass there: {', '.join(green)}."] if green else []),
     ]
+    return ShipError("\n".join(cause), ways_on(red, waivable, obstacles))
+
+
+def ways_on(red: Sequence[GateResult], waivable: Sequence[str], obstacles: Obstacles) -> str:
     found = {result.gate.name: obstacles.of(result) for result in red}
     fixes = [
         f"Give the `{name}` gate what it needs, or change `gates.{name}` in .ship/config.json."
@@ -65,15 +70,23 @@ def error(
         )
     if len(waivable) < len(red):
         fixes.append("A project's last test gate cannot be waived while it runs no test.")
-    return ShipError("\n".join(cause), "\n".join(fixes))
+    return "\n".join(fixes)
 
 
 def asks_to_mend(brief: Brief, at_base: GateResult) -> bool:
-    """Whether it says "fix the lint errors", "make the tests pass" or "repair test_add"."""
     gate = at_base.gate
     tests = [case.name.rpartition("::")[2] for case in at_base.having(Outcome.FAILED)]
     names = [gate.name, *gate.programs, *tests, *(test.removeprefix("test_") for test in tests)]
-    subject = "|".join([*_ANY_GATE, *_BY_KIND[gate.kind], *map(re.escape, filter(None, names))])
+    return _asks(brief, [*_BY_KIND[gate.kind], *map(re.escape, filter(None, names))])
+
+
+def asks_to_mend_tests(brief: Brief) -> bool:
+    return _asks(brief, _BY_KIND[GateKind.TESTS])
+
+
+def _asks(brief: Brief, subjects: Sequence[str]) -> bool:
+    """Whether it says "fix the lint errors", "make the tests pass" or "repair test_add"."""
+    subject = "|".join([*_ANY_GATE, *subjects])
     words = " ".join(brief.goal.replace("`", "").split())
     mend = rf"\b(fix|repair|mend)( (all|the|our|failing|failed|broken|red))* ({subject})(?!\w)"
     passing = rf"(?<!\w)({subject})( to)? (pass|passing|green)\b"

@@ -47,8 +47,7 @@ class Tried:
 
 
 class CannotFail(ShipError):
-    def __init__(self, tried: Tried) -> None:
-        gate, *_ = tried.blind
+    def __init__(self, tried: Tried, gate: Gate) -> None:
         refused = (f"\n  {step.line}" for step in tried.inference.left_out if step.reason == _BLIND)
         super().__init__(
             f"The `{gate.name}` gate (`{gate.run}`) cannot fail: {_BLIND}. It may only compile "

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from ship.proof.infer import Inference
 from ship.proof.results import Fact, Gate, GateKind, LeftOut
+from ship.settings import Settings
 from ship.store.runs import Document, Store
 from ship.workspace.pool import digest
 from ship.workspace.preparation import BuildStep
@@ -68,6 +69,14 @@ class Records:
         each = commands(inference, subject) if isinstance(subject, Gate) else [subject]
         kind = subject.kind if isinstance(subject, Gate) else "build"
         return digest(inference.fingerprint, kind, [(one.run, one.cwd) for one in each])
+
+
+def without_vouched(inference: Inference, settings: Settings) -> Inference:
+    """A command that the user has declared to run tests is not put on trial."""
+    vouched = {name for name, gate in settings.gates.items() if gate.run and gate.kind == "tests"}
+    return replace(
+        inference, inferred=inference.inferred - vouched, from_ci=inference.from_ci - vouched
+    )
 
 
 def subjects(inference: Inference) -> list[Subject]:

@@ -299,6 +299,10 @@ class Worktrees:
         self._prefix = "" if trusted else "guest-"
         self._reserved: dict[str, Worktree] = {}
 
+    def follow(self, rules: Rules) -> None:
+        """Once the user has added to the settings, in the course of a run."""
+        self._lender.rules = rules
+
     def use(self, preparation: Preparation) -> None:
         """For every set-up from now on."""
         self._lender.preparation = preparation
