@@ -33,6 +33,12 @@ def test_a_second_run_overwrites_nothing_and_reports_new_evidence(calc, ship):
     assert (again["written"], again["hook"]["state"]) == ([], "present")
 
 
+def test_a_test_command_that_has_candidates_is_not_pinned_untried(calc, ship):
+    calc.commit({"Makefile": b"test:\n\tpytest -q\n"})
+    assert ship("init").code == 0
+    assert json.loads(calc.read(".ship/config.json"))["gates"]["tests"] is True
+
+
 def test_a_folder_becomes_a_repository_that_is_not_frozen_empty(repo, ship):
     shutil.rmtree(repo.root / ".git")
     assert ship("init", "--json").json["made_repository"]

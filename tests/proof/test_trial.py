@@ -13,6 +13,8 @@ from ship.proof.obstacles import Obstacles
 from ship.proof.results import GateKind, GateResult
 from ship.proof.trial_records import remembered
 from ship.store.runs import Store
+from ship.workspace.preparation import BuildStep, Preparation
+from ship.workspace.setup import BuildFailed
 from tests.support.proving import gate, prover, suite
 
 IN_C = {
@@ -190,3 +192,15 @@ def test_a_compiler_that_refuses_a_break_is_no_sign_of_tests(repo):
     repo.commit({"tests/a.ts": "if (a === 1) {}\n"})
     compiler = "grep -q 'a === 1' tests/a.ts || { echo 'a.ts(1,1): error TS2367: no'; exit 2; }"
     assert tried(repo, inference(suite(compiler, None))).blind
+
+
+def test_only_an_inferred_build_step_that_cannot_run_is_left_out(calc):
+    def building(*steps):
+        return replace(inference(suite()), preparation=Preparation(build=steps))
+
+    outcome = tried(calc, building(BuildStep("no-such-bundler", evidence="ci.yml"), BuildStep(":")))
+    assert outcome.inference.preparation.build == (BuildStep(":"),) and not outcome.red
+    assert "no-such-bundler" in outcome.inference.left_out[0].reason
+    for step in (BuildStep("no-such-bundler"), BuildStep("false", evidence="ci.yml")):
+        with pytest.raises(BuildFailed):
+            tried(calc, building(step))

@@ -143,6 +143,6 @@ def _the_rest(project: Project, inference: Inference) -> Iterator[Finding]:
     except ShipError as error:
         yield Finding("gates", Health.FAILED, error.cause, error.fix)
         return
-    for kind in inference.lacking:
+    for kind in () if inference.follows_ci else inference.lacking:
         fix = f"Set `gates.{kind}` in .ship/config.json to a command, or to false."
         yield Finding(f"gate {kind}", Health.WARNING, "The project has none.", fix)
