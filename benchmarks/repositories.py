@@ -82,7 +82,7 @@ def works(checkout, name, folder):
     code, receipt, seconds = verify(clone, env)
     print(f"{checkout.name}: a comment in {path.relative_to(clone)} exits {code} ({seconds:.0f} s)")
     for gate in receipt.get("gates", ()):
-        print(f"    {gate['name']}: {gate['run'][:100]!r}, {gate.get('problem') or 'passed'}")
+        print(f"    {gate['name']}: {gate['command'][:100]!r}, {gate.get('problem') or 'passed'}")
     for step in receipt.get("left_out", ()):
         print(f"    left out: {step['step'][:100]}: {step['reason']}")
     if code:
@@ -93,7 +93,7 @@ def works(checkout, name, folder):
         code, receipt, seconds = verify(clone, env)
         red = [gate for gate in receipt.get("gates", ()) if not gate["passed"]]
         print(f"    a wrong operator exits {code} ({seconds:.0f} s):", *(g["name"] for g in red))
-        if code == 1 and any(gate["kind"] == "tests" for gate in red):
+        if code == 1 and any(gate["name"].startswith("tests") for gate in red):
             return True
     return False
 

@@ -1,15 +1,16 @@
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
 
 from ship.errors import ShipError
 from ship.proof.gates import applies
-from ship.proof.infer import infer, require_tests, settings_for
-from ship.rules import Rules
+from ship.proof.infer import require_tests, settings_for
+from tests.support.inference import inferred, installed, package, runs
 from tests.support.repo import CALC
+
+__all__ = ["inferred", "installed"]
 
 UNITTEST = "import unittest\n\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
 NODE_TEST = {"a.test.js": "require('node:test')('a', () => {})"}
@@ -17,10 +18,6 @@ RUFF = CALC | {"ruff.toml": ""}
 MYPY = CALC | {"mypy.ini": "[mypy]\n"}
 GO = {"go.mod": "module m\n", "a_test.go": "package m\n"}
 RUST = {"Cargo.toml": '[package]\nname = "a"\n', "src/lib.rs": "#[test]\nfn a() {}\n"}
-
-
-def package(name="app", **keys):
-    return json.dumps({"name": name, **keys})
 
 
 def node(**scripts):
@@ -45,31 +42,6 @@ WORKSPACE = {
     "p/ui/test/fixtures/broken/package.json": "{",
     **{f"{folder}/a.test.js": "" for folder in ("p/core", "p/ui", "p/é app", "examples/x")},
 }
-
-
-@pytest.fixture(autouse=True)
-def installed(tmp_path, monkeypatch):
-    """Inference only looks programs up, so what is installed is fixed here."""
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    for name in ("git", "make", "npm", "node", "python", "pytest", "ruff", "mypy", "go", "cargo"):
-        (folder / name).symlink_to(shutil.which(name) or shutil.which("true"))
-    monkeypatch.setenv("PATH", str(folder))
-
-
-@pytest.fixture
-def inferred(repo):
-    def inferred(files, **gates):
-        repo.write(files)
-        if gates:
-            repo.configure(gates=gates)
-        return infer(repo.root, Rules.read(repo.project))
-
-    return inferred
-
-
-def runs(inference):
-    return {gate.name: gate.run for gate in inference.gates}
 
 
 @pytest.mark.parametrize(

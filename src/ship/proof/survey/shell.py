@@ -41,7 +41,7 @@ class Call:
     sure: bool = True
     """It is certain to run, and to be looked for on the gate's own PATH."""
     nested: bool = False
-    """It stands in a condition, a loop or a substitution, and may mean nothing on its own."""
+    """It stands in a condition, loop, pipeline or substitution, and may mean nothing alone."""
 
     @property
     def program(self) -> str:
@@ -121,8 +121,6 @@ class _Reader:
                 self._assign(node)
             case "list" if _ignores_failure(node):
                 found = [replace(call, forgiven=True) for call in found]
-            case "pipeline" if found:
-                found[0] = replace(found[0], nested=nested)
             case "subshell" | "command_substitution":
                 self._cwd, self._env = cwd, env
             case _:

@@ -15,6 +15,7 @@ from ship.proof.survey.findings import Survey
 from ship.proof.survey.shell import Call, Statement, statements
 from ship.proof.survey.tree import lineage
 
+_IGNORED = "its result is ignored"
 _ALWAYS_SET = {"HOME", "PWD", "PATH", "PYTHONPATH", "TMPDIR", "RANDOM", "USER"}
 _APPENDED = {"PATH": ":", "NODE_OPTIONS": " ", "RUBYOPT": " "}
 """By the end of a variable's name, what joins CI's value to the one that the worktree needs."""
@@ -95,6 +96,8 @@ class Commands:
         whole = self._command(_joined(kept), step.cwd, step.env, steps)
         if simple and (len(work) < 2 or all(map(self._roles.kind, each))):
             yield from self._apart(steps)
+        elif steps and all(step.call.forgiven for step in steps):
+            yield whole.left_out(_IGNORED)
         elif work[-1].text.endswith("&"):
             yield whole.left_out("it starts a server for later steps")
         elif not (reason := self._obstacle(whole, step.env)):
@@ -128,7 +131,7 @@ class Commands:
         elif role in (Role.INSTALL, Role.CHORE, Role.PATCH):
             yield replace(command, role=role)
         elif call.forgiven:
-            yield command.left_out("its result is ignored")
+            yield command.left_out(_IGNORED)
         elif inner and (measures or ENVIRONMENT.match(call.line)):
             if not self._roles.makes_environment(inner[0].call):
                 yield replace(command, role=Role.INSTALL, steps=[top])

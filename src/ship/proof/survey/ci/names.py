@@ -6,7 +6,7 @@ from itertools import chain, count, filterfalse
 
 from ship.proof.results import GateKind
 from ship.proof.survey.ci.selection import Check
-from ship.proof.survey.shell import unquoted
+from ship.proof.survey.shell import CONDITIONS, unquoted
 from ship.proof.survey.usage import whole_kind
 from ship.proof.survey.wrappers import WRAPPERS
 
@@ -35,10 +35,11 @@ def _words(check: Check) -> list[str]:
     """Of its recipe or script, else of its tool."""
     steps = check.command.steps
     is_recipe = steps[0].call.program in WRAPPERS or check.command.text.endswith(".sh")
-    words = steps[0 if is_recipe else -1].call.words
+    tools = [step.call for step in steps if step.call.program not in ("git", *CONDITIONS)]
+    words = (steps[0].call if is_recipe or not tools else tools[-1]).words
     found = (unquoted(word).rpartition("/")[2].lstrip("-") for word in words)
     plain = [
-        re.sub(r"^(test|check|lint)[:-]|\.(py|sh|[cm]?[jt]s)$|@.*", "", word)
+        re.sub(r"^(test|check|lint):|\.(py|sh|[cm]?[jt]s)$|@.*", "", word)
         for word in found
         if word not in WRAPPERS and not _STARTERS.fullmatch(word)
     ]

@@ -9,7 +9,7 @@ from ship.errors import ShipError
 from ship.proof.results import GateKind, LeftOut
 from ship.proof.survey.ci import github, gitlab
 from ship.proof.survey.ci.commands import Command, Commands
-from ship.proof.survey.ci.jobs import Job
+from ship.proof.survey.ci.jobs import Job, Step
 from ship.proof.survey.ci.patterns import fits
 from ship.proof.survey.ci.requirements import requirements
 from ship.proof.survey.ci.roles import Role, Roles
@@ -103,8 +103,7 @@ class Selection:
         before = len(self.checks), len(self.build)
         unused = self._run(job, commands)
         for steps in job.variants[:_MOST_VARIANTS]:
-            fixed = tuple(step for step in steps if step in job.steps or not step.conditional)
-            self._variant(job, self._commands.of_job(fixed))
+            self._variant(job, steps)
         if unused or before != (len(self.checks), len(self.build)):
             self._install(job, commands)
             if job.entries > 1:
@@ -135,7 +134,7 @@ class Selection:
                 self._leave(job, command, "it needs the work of a step that is left out")
             elif unknown and repeats and _INLINE.search(command.text):
                 self._leave(job, command, "it inspects the machine of a job that repeats a gate")
-            elif command.role is not Role.CHECK or (unknown and _prepares(commands[index:])):
+            elif command.role is not Role.CHECK or _prepares(commands[index:]):
                 waiting.append(command)
             elif not self._covers(command):
                 self._take(job, command, waiting)
@@ -143,19 +142,19 @@ class Selection:
                 self._repeat(job, command, waiting, repinned=self._repins(commands))
         return [command for command in waiting if command.role is not Role.PREPARE]
 
-    def _variant(self, job: Job, commands: list[Command]) -> None:
-        """Another entry of the matrix adds a check that differs in more than its flags."""
-        taken = set().union(*(self._signature(c.command, flags=False) for c in self.checks))
+    def _variant(self, job: Job, steps: tuple[Step, ...]) -> None:
+        """Another entry of the matrix adds each check that differs in more than its flags."""
+        commands, usual = self._commands.of_job(steps), self._commands.of_job(job.steps)
+        seen = [*usual, *(check.command for check in self.checks)]
+        # Such a step is this entry's way to run the same tests.
+        special = self._commands.of_job(tuple(step for step in steps if step.conditional))
+        seen += [command for command in special if command.kind is GateKind.TESTS]
+        known = set().union(*(self._signature(command, flags=False) for command in seen))
         for index, command in enumerate(commands):
             if command.role is Role.PATCH or self._strands(command):
                 break
-            is_check = command.role is Role.CHECK and (
-                command.kind or not _prepares(commands[index:])
-            )
-            named = any(
-                command.text[:20] in step for steps in self._left_out.values() for step in steps
-            )
-            if is_check and not (named or self._signature(command, flags=False) <= taken):
+            is_check = command.role is Role.CHECK and not _prepares(commands[index:])
+            if is_check and not self._signature(command, flags=False) <= known:
                 self._take(job, command, [])
                 self._install(job, commands)
 
@@ -242,9 +241,9 @@ class Selection:
 
 
 def _prepares(commands: list[Command]) -> bool:
-    """Whether the first, which ship does not know, makes something for the checks after it."""
+    """Whether the first is unknown to ship, and seems to make something for the rest."""
     command, *later = commands
-    if _CHECKING.search(command.text):
+    if command.kind or _CHECKING.search(command.text):
         return False
     if _PREPARING.search(command.text):
         return any(other.role is Role.CHECK for other in later)

@@ -1,0 +1,3 @@
+from tests.support.inference import inferred, installed
+
+__all__ = ["inferred", "installed"]
