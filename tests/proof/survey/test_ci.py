@@ -315,7 +315,7 @@ def test_gitlab_jobs_that_a_merge_request_runs_are_gates(inferred):
           before_script: [pip install six]
           rules: [{if: '$CI_PIPELINE_SOURCE == "merge_request_event"'}]
         .steps: {script: [mypy calc.py]}
-        unit: {extends: .python, variables: {TARGET: tests}, script: [export TZ=UTC, pytest $TARGET]}
+        unit: {extends: .python, variables: {DIR: tests}, script: [export TZ=UTC, pytest $DIR]}
         types: {script: [!reference [.steps, script]]}
         trial: {script: ./check-trial, allow_failure: true}
         nightly: {script: ./check-nightly, only: [schedules]}
@@ -327,7 +327,7 @@ def test_gitlab_jobs_that_a_merge_request_runs_are_gates(inferred):
     assert runs(found) == {
         "lint": "ruff check .",
         "types": "mypy calc.py",
-        "tests": "TARGET=tests TZ=UTC pytest tests",
+        "tests": "DIR=tests TZ=UTC pytest tests",
     }
     assert found.preparation.toolchains == {"python": ("3.13",)}
     assert "six" in found.preparation.requirements["."]
