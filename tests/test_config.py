@@ -35,7 +35,7 @@ def test_a_cloned_repository_cannot_redirect_a_credential_or_leave_the_sandbox(r
     (repo.root / "CLAUDE.md").symlink_to(tmp_path / "private")
     rules = Rules.read(repo.project)
     assert rules.settings == Settings(agents={"generator": {"model": "m"}})
-    assert len(rules.warnings) == 4 and rules.guidance == {}
+    assert len(rules.warnings) == 5 and rules.guidance == {}
 
 
 def test_ship_code_settings_saved_on_windows_work_as_they_are(repo):

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from ship import config
 from ship.bundle import DATA, Bundle
+from ship.instructions import Instructions
 from ship.project import Project
 from ship.settings import Settings
 from ship.text import read_inside, read_text
-
-GUIDANCE_FILES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
 
 
 @dataclass(frozen=True)
@@ -17,27 +16,33 @@ class Rules:
     settings: Settings
     bundle: Bundle
     hard_blocks: str
-    guidance: dict[str, str]
-    """The project's own instructions to agents, by file name."""
+    instructions: Instructions
     warnings: tuple[str, ...] = ()
 
+    @property
+    def guidance(self) -> dict[str, str]:
+        """The project's own instructions to agents that hold everywhere, by file name."""
+        return self.instructions.shared
+
     @classmethod
-    def read(cls, project: Project, source: Path | None = None) -> Rules:
+    def read(
+        cls, project: Project, source: Path | None = None, instructions: Instructions | None = None
+    ) -> Rules:
         """From the user's checkout, or from `source`, a folder laid out like it."""
         source = source or project.root
         folder = source / ".ship"
         settings, ignored = config.load(folder / "config.json", project.root)
         settings = config.with_recipe(settings, config.kept_recipe(project.state))
-        texts = {name: read_inside(source, name).strip() for name in GUIDANCE_FILES}
-        first_with = {text: name for name, text in reversed(texts.items()) if text}
+        instructions = instructions or Instructions.read(project.root)
         return cls(
             settings,
             Bundle(folder),
             read_inside(source, ".ship/HARD_BLOCKS.md").strip()
             or read_text(DATA / "state/HARD_BLOCKS.md"),
-            {name: text for text, name in reversed(first_with.items())},
+            instructions,
             tuple(
                 f"`{key}` in .ship/config.json is ignored: only {config.user_file()} can set it."
                 for key in ignored
-            ),
+            )
+            + instructions.warnings,
         )

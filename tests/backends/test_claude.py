@@ -29,7 +29,7 @@ def binary():
 @pytest.mark.parametrize(
     ("role", "web", "more"),
     [
-        ("generator", True, {"Bash", "Edit", "Write", "mcp__ship__ask"}),
+        ("generator", True, {"Bash", "Edit", "Write", "mcp__ship__ask", "mcp__ship__serve"}),
         ("planner", False, {"mcp__ship__ask"}),
         ("planner", True, {"mcp__ship__ask", "WebSearch"}),
         ("evaluator", True, set()),

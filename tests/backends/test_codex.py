@@ -29,7 +29,8 @@ def test_it_has_only_ships_tools_and_nobodys_settings(call, model, calc, home):
     call()
     last = model.requests[-1]
     offered = [each["name"] for each in json.loads(last.raw)["tools"]]
-    assert offered == list(last.tools) == ["read", "search", "edit", "write", "shell", "ask"]
+    own = ["read", "search", "edit", "write", "shell", "serve", "ask"]
+    assert offered == list(last.tools) == own
     assert call.heard.usages == [Usage(last.model, 0, None)]
     assert last.model != "theirs"
     assert "private-words" not in last.raw

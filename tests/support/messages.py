@@ -100,7 +100,7 @@ def _native(name, arguments, request):
         if not request.model.startswith("claude-opus-5"):
             yield "Read", {"file_path": arguments["path"]}
         yield "Write", {"file_path": arguments["path"], "content": arguments["content"]}
-    elif name == "ask":
-        yield next((tool for tool in request.tools if tool.endswith("ask")), name), arguments
+    elif name in ("ask", "serve"):
+        yield next((tool for tool in request.tools if tool.endswith(name)), name), arguments
     else:
         yield _TOOLS.get(name, name), arguments

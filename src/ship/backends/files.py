@@ -1,31 +1,47 @@
 """Reading and changing files for an agent, within its sandbox's policy.
 
-An agent's tools run one at a time and leave no process behind, so it cannot swap a link between
-the check and the use.
+A server that the agent left running could swap a link between the check and the use, so a path is
+resolved once, and then opened through no link.
 """
 
 import dataclasses
 import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ship.backends.asking import Refused
+from ship.backends.asking import Arguments, Refused
 from ship.text import MAX_FILE_BYTES, counted, one_line
 from ship.workspace.sandbox import Sandbox
 
 _LINE = 2000
+_MAX_WORDS = 200
+_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
 
 
 def require_readable(path: Path, sandbox: Sandbox) -> Path:
     # On macOS, /dev/fd is no link, and holds the files of whichever process opens it.
-    if not sandbox.may_read(path) or (sandbox.root / path).resolve().is_relative_to("/dev/fd"):
-        raise Refused(f"The sandbox does not let you read {path}. Work in {sandbox.root}.")
-    return (sandbox.root / path).resolve()
+    if sandbox.may_read(path):
+        real = (sandbox.root / path).resolve()
+        if sandbox.may_read(real) and not real.is_relative_to("/dev/fd"):
+            return real
+    raise Refused(f"The sandbox does not let you read {path}. Work in {sandbox.root}.")
 
 
 def require_writable(path: Path, sandbox: Sandbox) -> Path:
-    if not sandbox.may_write(path):
-        raise Refused(f"The sandbox does not let you write {path}. Work in {sandbox.root}.")
-    return (sandbox.root / path).resolve()
+    if sandbox.may_write(path) and sandbox.may_write(real := (sandbox.root / path).resolve()):
+        return real
+    raise Refused(f"The sandbox does not let you write {path}. Work in {sandbox.root}.")
+
+
+def touched(arguments: Arguments, cwd: Path, root: Path) -> set[str]:
+    """The paths of the worktree that a tool call names, as a file or as a word of a command."""
+    named = [str(arguments[key]) for key in ("path", "file_path") if arguments.get(key)]
+    words = re.findall(r"[^\s;&|<>()=\"'`]+", str(arguments.get("command", "")))[:_MAX_WORDS]
+    named += [word for word in words if "/" in word or os.path.exists(cwd / word)]
+    paths = {Path(os.path.normpath(cwd / name)) for name in named}
+    return {str(path.relative_to(root)) for path in paths if root in path.parents}
 
 
 def opened(sandbox: Sandbox, *folders: Path) -> Sandbox:
@@ -43,7 +59,8 @@ def with_skills(sandbox: Sandbox, home: Path) -> Sandbox:
 def page(path: Path, line: int, room: int) -> str:
     """Numbered lines of a file, or the entries of a folder, until `room` characters are used."""
     if path.is_dir():
-        rows = sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in os.scandir(path))
+        with _open(path, os.O_RDONLY | os.O_DIRECTORY) as folder, os.scandir(folder) as entries:
+            rows = sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries)
     else:
         rows = _text(path).removesuffix("\n").split("\n")
     shown: list[str] = []
@@ -59,8 +76,9 @@ def write(path: Path, text: str) -> None:
     if path.exists() and not path.is_file():
         raise Refused(f"{path} is not a regular file.")
     data = text.encode(errors="surrogateescape")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    with _open(path, flags) as number, open(number, "wb", closefd=False) as file:
+        file.write(data)
 
 
 def replace(path: Path, old: str, new: str, *, everywhere: bool) -> int:
@@ -81,6 +99,27 @@ def _text(path: Path) -> str:
         raise Refused(f"There is no regular file at {path}.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise Refused(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB. Search it instead.")
-    if b"\0" in (data := path.read_bytes()):
+    with _open(path, os.O_RDONLY) as number, open(number, "rb", closefd=False) as file:
+        data = file.read(MAX_FILE_BYTES) or b""
+    if b"\0" in data:
         raise Refused(f"{path} is a binary file.")
     return data.decode(errors="surrogateescape")
+
+
+@contextmanager
+def _open(path: Path, flags: int) -> Iterator[int]:
+    """A descriptor, or an error if any part of the path is a link. O_CREAT makes folders too."""
+    with ExitStack() as opened:
+
+        def enter(name: str, flags: int, parent: int | None) -> int:
+            number = os.open(name, flags, 0o666, dir_fd=parent)
+            opened.callback(os.close, number)
+            return number
+
+        folder = None
+        for name in path.parts[:-1]:
+            if flags & os.O_CREAT:
+                with suppress(OSError):
+                    os.mkdir(name, dir_fd=folder)
+            folder = enter(name, _FOLDER, folder)
+        yield enter(path.parts[-1], flags | os.O_NOFOLLOW | os.O_NONBLOCK, folder)

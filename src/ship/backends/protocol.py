@@ -1,5 +1,6 @@
 """What the loop needs from an agent SDK. Adapters fetch and act; they never decide."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -40,6 +41,8 @@ class Call[Reply: BaseModel]:
     """Shown with the prompt."""
     extensions: bool = False
     """The agent gets the user's own skills, plugins and MCP servers."""
+    path_rules: Callable[[Collection[str]], str] = lambda paths: ""
+    """What to add to the result of a tool that touched these paths of the worktree."""
 
 
 @dataclass(frozen=True)

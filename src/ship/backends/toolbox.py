@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ship.backends import asking, content, files
 from ship.backends.asking import Arguments, Refused
 from ship.backends.protocol import Call, Listener, Role
+from ship.backends.servers import Serve, Servers
 from ship.backends.silence import SHELL_SECONDS, Silence
 from ship.text import counted, one_line, trimmed
 from ship.workspace import process, secrets
@@ -61,8 +62,10 @@ class Shell(_Tool):
     command: str
 
 
-_TOOLS: dict[str, type[Read | Search | Edit | Write | Shell]] = {
-    tool.__name__.lower(): tool for tool in (Read, Search, Edit, Write, Shell)
+type Tool = Read | Search | Edit | Write | Shell | Serve
+
+_TOOLS: dict[str, type[Tool]] = {
+    tool.__name__.lower(): tool for tool in (Read, Search, Edit, Write, Shell, Serve)
 }
 _OFFERED = {
     Role.GENERATOR: (*_TOOLS, "ask"),
@@ -85,10 +88,10 @@ class Outcome:
 
 
 def specs(role: Role) -> list[Spec]:
-    return [_spec(name) for name in _OFFERED[role]]
+    return [spec(name) for name in _OFFERED[role]]
 
 
-def _spec(name: str) -> Spec:
+def spec(name: str) -> Spec:
     if name == "ask":
         return Spec(name, asking.DESCRIPTION, asking.SCHEMA)
     schema = _TOOLS[name].model_json_schema()
@@ -112,12 +115,16 @@ class Toolbox:
     call: Call[Any]
     listener: Listener
     silence: Silence
+    servers: Servers
     room: int = OUTPUT_CHARACTERS
 
     async def use(self, name: str, arguments: object) -> Outcome:
         """A wrong call is an outcome for the agent to read. Only the listener's errors escape."""
         try:
-            outcome = Outcome(await self._use(name, parsed(arguments)))
+            given, root = parsed(arguments), self.call.sandbox.root
+            result = await self._use(name, given)
+            rules = self.call.path_rules(files.touched(given, root, root))
+            outcome = Outcome(f"{result}\n\n{rules}" if rules else result)
         except Refused as refusal:
             outcome = Outcome(f"Error: {trimmed(str(refusal))}", refused=True)
         text = content.sendable(outcome.text)
@@ -127,7 +134,7 @@ class Toolbox:
     async def _use(self, name: str, arguments: Arguments) -> str:
         if name not in (offered := _OFFERED[self.call.role]):
             raise Refused(f"The {self.call.role} has no {name} tool. Use {', '.join(offered)}.")
-        keys = ("command", "pattern", "path", "question")
+        keys = ("command", "pattern", "path", "question", "run", "name")
         subject = next((str(arguments[key]) for key in keys if arguments.get(key)), "")
         self.listener.acted(one_line(f"{name.title()} {subject}", 2000))
         if name == "ask":
@@ -140,13 +147,15 @@ class Toolbox:
             raise Refused(content.faults(error)) from None
         if isinstance(tool, Shell):
             await asking.require_leave(tool.command, self.call, self.listener, self.silence)
+        elif isinstance(tool, Serve) and tool.run:
+            await asking.require_leave(tool.run, self.call, self.listener, self.silence)
         try:
             with self.silence.excused():
                 return await self._run(tool)
         except (OSError, ValueError, RuntimeError) as error:
             raise Refused(str(error)) from None
 
-    async def _run(self, tool: Read | Search | Edit | Write | Shell) -> str:
+    async def _run(self, tool: Tool) -> str:
         sandbox = self.call.sandbox
         match tool:
             case Read():
@@ -163,6 +172,8 @@ class Toolbox:
                 return "Written."
             case Shell():
                 return self._shown(await self._command(tool.command, SHELL_SECONDS))
+            case Serve():
+                return await self.servers.serve(tool)
 
     async def _search(self, tool: Search) -> str:
         root = self.call.sandbox.root.resolve()

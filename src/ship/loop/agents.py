@@ -23,6 +23,7 @@ from ship.backends.protocol import (
 from ship.brief import Question
 from ship.errors import Paused, ShipError
 from ship.events import Logged, Note, current_item
+from ship.loop.context import PathRules, overview
 from ship.loop.meter import Meter, Parked
 from ship.loop.session import Session
 from ship.store.runs import Thread
@@ -59,6 +60,8 @@ class Task[Reply: BaseModel]:
     on_tool: Callable[[], None] = lambda: None
     images: tuple[Path, ...] = ()
     """Shown with the prompt, such as screenshots for the evaluator."""
+    paths: tuple[str, ...] = ()
+    """The files that it is about. The project's rules for them come with the opening."""
 
 
 async def call[Reply: BaseModel](session: Session, task: Task[Reply]) -> Reply:
@@ -144,14 +147,15 @@ async def _once[Reply: BaseModel](
 ) -> Reply:
     item, workflow = current_item.get(), session.settings.workflow
     conversation = seat.conversation(session.store.thread(item, task.thread))
-    parts = (task.follow_up, nudge) if conversation else (task.opening, task.follow_up)
+    path_rules = PathRules(session.rules)
+    known = path_rules(task.paths)
+    parts = (task.follow_up, nudge) if conversation else (known, task.opening, task.follow_up)
+    instructions = session.rules.bundle.render(
+        f"agents/{task.instructions or task.role}.md", rules=session.rules, rubric=session.rubric
+    )
     request = Call(
         task.role,
-        session.rules.bundle.render(
-            f"agents/{task.instructions or task.role}.md",
-            rules=session.rules,
-            rubric=session.rubric,
-        ),
+        "\n\n".join(filter(None, [instructions, overview(session, item)])),
         "\n\n".join(filter(None, parts)) or _GO_ON,
         task.reply,
         task.sandbox,
@@ -161,6 +165,7 @@ async def _once[Reply: BaseModel](
         silence_seconds=workflow.silence_minutes * 60,
         images=task.images,
         extensions=task.role is Role.GENERATOR and session.settings.agents.generator.extensions,
+        path_rules=path_rules,
     )
 
     def began(id: str) -> None:

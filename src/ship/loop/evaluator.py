@@ -62,6 +62,7 @@ async def evaluate(
             turn="grade",
             opening=opening,
             images=tuple(images),
+            paths=tuple(git.paths(change)),
             faults=lambda grade: faults(grade, brief, citations, session.rubric),
         )
         return judge(await agents.call(session, task), brief, citations, session.rubric)

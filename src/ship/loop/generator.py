@@ -17,6 +17,7 @@ from ship.proof.evidence import Gathered
 from ship.store.issues import IssueLog
 from ship.tasks import alongside
 from ship.workspace.checkout import TooLarge
+from ship.workspace.pool import PORTS_EACH
 from ship.workspace.sandbox import Purpose
 from ship.workspace.setup import SetupFailed
 from ship.workspace.worktrees import Worktree
@@ -37,10 +38,14 @@ async def generate[Said: (Built, Gathered)](
     with suppress(SetupFailed, TooLarge):  # Reported later, and mending it may be this turn's job.
         await worktree.set_up()
     name = "evidence" if work.step is Step.EVIDENCE else "generator"
+    sandbox = worktree.sandbox(Purpose.AGENT)
+    first_port = int(sandbox.env["SHIP_PORT"])
     facts = {
         "work": work,
         "brief": work.allowed,
         "gates": run.checks.gates,
+        "build": session.worktrees.preparation.build,
+        "ports": range(first_port, first_port + PORTS_EACH),
         "scaffolding": run.checks.scaffolding,
         "adr_dir": session.settings.adr_dir,
         "past": IssueLog(session.project).lessons(),
@@ -48,7 +53,7 @@ async def generate[Said: (Built, Gathered)](
     task = agents.Task(
         Role.GENERATOR,
         reply,
-        worktree.sandbox(Purpose.AGENT),
+        sandbox,
         thread=f"{name} {work.attempt}",
         turn=str(work.turn),
         opening=session.rules.bundle.render(f"agents/{name}-start.md", **facts),

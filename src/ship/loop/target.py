@@ -4,11 +4,13 @@ import os
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ship.errors import ShipError
+from ship.instructions import Instructions, Pinned
 from ship.project import Project
-from ship.rules import GUIDANCE_FILES, Rules
+from ship.rules import Rules
 from ship.workspace.branch import LASTING
 from ship.workspace.git import Change, Git
 
@@ -115,27 +117,39 @@ def _working_tree(git: Git, head: str) -> str:
 
 def rules_for(project: Project, change: Change) -> Rules:
     """The checkout's rules, but the base's version of any that the change touches."""
-    git, names = Git(project.root), (*_RULES, *GUIDANCE_FILES)
+    git = Git(project.root)
+    instructions = _instructions(project, change.base, git.paths(change))
     touched = git.fields(
-        "diff-tree", "-r", "-z", "--name-only", change.base, change.head, "--", *names
+        "diff-tree", "-r", "-z", "--name-only", change.base, change.head, "--", *_RULES
     )
     if not touched:
-        return Rules.read(project)
-    own = (
-        path for name in names for path in [project.root / name, *project.root.glob(f"{name}/*")]
-    )
-    return _rules(project, own, {name: git.read(change.base, name) for name in touched})
+        return Rules.read(project, instructions=instructions)
+    places = [project.root / name for name in _RULES]
+    own = (path for place in places for path in [place, *place.rglob("*")])
+    over = {name: git.read(change.base, name) for name in touched}
+    return _rules(project, own, over, instructions)
 
 
 def rules_at(project: Project, base: str) -> Rules:
     """A commit's rules, whatever is checked out. The user's untracked ones fill the gaps."""
-    git, names = Git(project.root), (*_RULES, *GUIDANCE_FILES)
+    git, names = Git(project.root), _RULES
+    instructions = _instructions(project, base, [*git.files(base), *git.fields("ls-files", "-z")])
     tracked = git.fields("ls-tree", "-r", "-z", "--name-only", base, "--", *names)
     own = (project.root / name for name in git.fields("ls-files", "-z", "--others", "--", *names))
-    return _rules(project, own, {name: git.read(base, name) for name in tracked})
+    return _rules(project, own, {name: git.read(base, name) for name in tracked}, instructions)
 
 
-def _rules(project: Project, own: Iterable[Path], over: dict[str, bytes | None]) -> Rules:
+def _instructions(project: Project, base: str, pinned: list[str]) -> Instructions:
+    git = Git(project.root)
+    links = frozenset(e.partition("\t")[2] for e in git.entries(base) if e.startswith("120000"))
+    return Instructions.read(
+        project.root, Pinned(frozenset(pinned), links, partial(git.read, base))
+    )
+
+
+def _rules(
+    project: Project, own: Iterable[Path], over: dict[str, bytes | None], instructions: Instructions
+) -> Rules:
     files = {
         str(path.relative_to(project.root)): path.read_bytes()
         for path in own
@@ -146,4 +160,4 @@ def _rules(project: Project, own: Iterable[Path], over: dict[str, bytes | None])
             if content is not None:
                 (copy := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(content)
-        return Rules.read(project, Path(folder))
+        return Rules.read(project, Path(folder), instructions)

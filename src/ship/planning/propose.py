@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ship.backends.protocol import NoReply, Role
 from ship.brief import Question
 from ship.errors import NotShipped
-from ship.loop import agents
+from ship.loop import agents, context
 from ship.planning import prior_art, proposal
 from ship.planning.proposal import Proposal
 from ship.planning.sitting import Sitting, Stage
@@ -108,7 +108,13 @@ def _write(sitting: Sitting, features: Sequence[Feature]) -> None:
     # A revision takes the place of what it may already have written, so it is safe to repeat.
     replacing = (*progress.replacing, *(f.number for f in features)) if progress.replacing else ()
     sitting.save(writing=tuple((f.number, f.brief.title) for f in features), replacing=replacing)
+    context.keep_goal(sitting.session.store, features, progress.goal or _interview(sitting))
     sitting.session.plan.append(features, replacing)
+
+
+def _interview(sitting: Sitting) -> str:
+    answers = Draft(sitting.session.project).read()
+    return "\n".join(f"Q: {answer.question}\nA: {answer.text}" for answer in answers)
 
 
 def _written(sitting: Sitting) -> bool:

@@ -81,6 +81,13 @@ class PlanFile:
         with self._reading() as text:
             return text.plan.features
 
+    def preamble(self) -> str:
+        """What people wrote between the title and the first feature."""
+        with self._reading() as text:
+            end = min((entry.heading.start for entry in text.plan.entries.values()), default=0)
+            lines = (line for line in text.lines[:end] if not re.match(r"# |-{3,}\s*$", line))
+            return printable("\n".join(lines)).strip()
+
     def set_status(self, number: int, status: Status) -> None:
         with self._editing() as text:
             if (feature := _find(text.plan, number)) and feature.status is not status:

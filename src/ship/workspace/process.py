@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,8 +36,10 @@ async def run(
     env: Mapping[str, str] = {},
     timeout: float | None = None,
     keep: Path | None = None,
+    began: Callable[[int], None] = lambda pid: None,
 ) -> Ran:
-    """Run a command until it and all that it started are gone. `keep` gets the raw output.
+    """Run a command until it and all that it started are gone. `keep` gets the raw output,
+    and `began` the launcher's process id.
 
     Given a path, the command is the user's own, and runs there unconfined.
     """
@@ -50,7 +52,7 @@ async def run(
     started = time.monotonic()
     with _created(keep) if keep else nullcontext() as copy:
         output = _Output(copy)
-        exit_code = await _launch(order, folder, output, timeout)
+        exit_code = await _launch(order, folder, output, timeout, began)
     return Ran(exit_code, time.monotonic() - started, output.text())
 
 
@@ -107,7 +109,9 @@ def _shown(raw: bytearray) -> str:
     return mask(printable(raw.decode(errors="replace")))
 
 
-async def _launch(order: bytes, folder: Path, output: _Output, timeout: float | None) -> int | None:
+async def _launch(
+    order: bytes, folder: Path, output: _Output, timeout: float | None, began: Callable[[int], None]
+) -> int | None:
     launcher, _ = await asyncio.get_running_loop().subprocess_exec(
         lambda: output,
         *lifeline.LAUNCHER,
@@ -117,6 +121,7 @@ async def _launch(order: bytes, folder: Path, output: _Output, timeout: float | 
         start_new_session=True,
     )
     try:
+        began(launcher.get_pid())
         stdin = launcher.get_pipe_transport(0)
         assert isinstance(stdin, asyncio.WriteTransport)
         stdin.write(order)  # Not a file, since it may hold granted secrets.

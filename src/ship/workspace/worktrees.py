@@ -303,6 +303,10 @@ class Worktrees:
         """Once the user has added to the settings, in the course of a run."""
         self._lender.rules = rules
 
+    @property
+    def preparation(self) -> Preparation:
+        return self._lender.preparation
+
     def use(self, preparation: Preparation) -> None:
         """For every set-up from now on."""
         self._lender.preparation = preparation

@@ -80,7 +80,7 @@ def options(agent: Provider, account: Account, call: Call[Any]) -> ClaudeAgentOp
         env=_environment(agent, account, call),
         model=agent.model,
         system_prompt={"type": "file", "path": str(_kept("instructions.md", instructions))},
-        tools=[name for name in tools.offered(call) if name != tools.ASK],
+        tools=[name for name in tools.offered(call) if name not in tools.OWN],
         output_format={"type": "json_schema", "schema": call.reply.model_json_schema()},
         resume=call.conversation,
         session_id=None if call.conversation else str(uuid.uuid4()),

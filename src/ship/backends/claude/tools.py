@@ -12,6 +12,9 @@ from ship.text import one_line
 from ship.workspace.sandbox import Sandbox
 
 ASK = "mcp__ship__ask"
+SERVE = "mcp__ship__serve"
+OWN = {ASK: "Ask", SERVE: "Serve"}
+"""The tools that ship carries out, and what they are called in a log."""
 REPLY = "StructuredOutput"
 _READING = ("Read", "Grep", "Glob")
 
@@ -19,11 +22,15 @@ _READING = ("Read", "Grep", "Glob")
 def offered(call: Call[Any]) -> tuple[str, ...]:
     match call.role:
         case Role.GENERATOR:
-            return ("Bash", "Edit", "Write", *_READING, ASK, *(["Skill"] * call.extensions))
+            return ("Bash", "Edit", "Write", *_READING, *OWN, *(["Skill"] * call.extensions))
         case Role.PLANNER:
             return (*_READING, ASK, *(["WebSearch"] if call.web else []))
         case Role.EVALUATOR:
             return _READING
+
+
+def uses_files(name: str) -> bool:
+    return name in ("Edit", "Write", *_READING)
 
 
 def admits(call: Call[Any], name: str) -> bool:
@@ -32,9 +39,9 @@ def admits(call: Call[Any], name: str) -> bool:
 
 def action(name: str, arguments: Arguments, root: Path) -> str:
     """A tool call in a line: "Edit src/app.py"."""
-    keys = ("command", "file_path", "pattern", "query", "question", "skill")
+    keys = ("command", "file_path", "pattern", "query", "question", "skill", "run", "name")
     subject = next((str(arguments[key]) for key in keys if key in arguments), "")
-    return one_line(f"{'Ask' if name == ASK else name} {subject.removeprefix(f'{root}/')}", 2000)
+    return one_line(f"{OWN.get(name, name)} {subject.removeprefix(f'{root}/')}", 2000)
 
 
 def with_saved_output(sandbox: Sandbox, transcript: Path) -> Sandbox:

@@ -65,14 +65,15 @@ class Turn[Reply: BaseModel]:
         self._complaint = ""
 
     async def run(self) -> Reply:
-        try:
-            await self._start()
-            self._silence.heard()
-            for job in (self._follow(), self._meter(), self._silence.watch()):
-                self._tasks.append(asyncio.create_task(self._ending_on_error(job)))
-            await self._ended.wait()
-        finally:
-            await self._stop()
+        async with self._gatekeeper.servers:
+            try:
+                await self._start()
+                self._silence.heard()
+                for job in (self._follow(), self._meter(), self._silence.watch()):
+                    self._tasks.append(asyncio.create_task(self._ending_on_error(job)))
+                await self._ended.wait()
+            finally:
+                await self._stop()
         if self._error:
             raise self._error
         return self._reply()
@@ -143,6 +144,7 @@ class Turn[Reply: BaseModel]:
 
     def _observe(self, block: ToolResultBlock) -> None:
         self._silence.finished(block.tool_use_id)
+        self._gatekeeper.finished(block.tool_use_id)
         said = block.content or ""
         text = said if isinstance(said, str) else "\n".join(part.get("text", "") for part in said)
         self._complaint = text if block.is_error else ""

@@ -20,6 +20,7 @@ from ship.backends.protocol import (
     Usage,
     UsageLimit,
 )
+from ship.backends.servers import Servers
 from ship.backends.silence import COMPACTION_SECONDS, WIND_DOWN_SECONDS, Silence
 from ship.backends.toolbox import Toolbox
 from ship.nested import Json
@@ -46,7 +47,9 @@ class Turn[Reply: BaseModel]:
         self._agent, self._account, self._call, self._listener = agent, account, call, listener
         self._server = Server(launch.config(agent, account, call))
         self._silence = Silence(call.silence_seconds)
-        self._tools = Toolbox(launch.with_skills(call), listener, self._silence)
+        self._tools = Toolbox(
+            launch.with_skills(call), listener, self._silence, Servers(call.sandbox)
+        )
         self._tally = prices.Tally(accounts.address(agent, os.environ))
         self._running: Json | None = None
         self._total: Json | None = None
@@ -58,7 +61,7 @@ class Turn[Reply: BaseModel]:
         try:
             await self._start()
             self._silence.heard()
-            async with alongside(self._silence.watch()):
+            async with self._tools.servers, alongside(self._silence.watch()):
                 while self._running:
                     await self._hear(await self._next())
         finally:

@@ -13,6 +13,7 @@ from ship.backends.openai.chat import Answer, Chat, Garbled, Overflow
 from ship.backends.openai.conversation import Conversation, Message, size
 from ship.backends.openai.endpoints import Endpoint
 from ship.backends.protocol import Call, ConversationLost, Listener, NoReply
+from ship.backends.servers import Servers
 from ship.backends.silence import Silence
 from ship.backends.toolbox import Spec, Toolbox
 from ship.errors import ShipError
@@ -37,11 +38,11 @@ async def run[Reply: BaseModel](
     conversation = Conversation.open(call.conversation)
     silence = Silence(call.silence_seconds)
     chat = Chat(endpoint, silence)
-    async with chat.client, alongside(silence.watch()):
+    async with chat.client, Servers(call.sandbox) as servers, alongside(silence.watch()):
         model = agent.model or os.getenv("OPENAI_MODEL") or await chat.default_model()
         window = agent.context_tokens or prices.window(model, endpoint.url) or _USUAL_WINDOW
         room = min(toolbox.OUTPUT_CHARACTERS, window // 2)
-        tools = Toolbox(call, listener, silence, room)
+        tools = Toolbox(call, listener, silence, servers, room)
         tally = prices.Tally(endpoint.url)
         return await _Turn(call, chat, model, window, conversation, tools, tally).run()
 
