@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 from tests.support.repo import CALC
 
@@ -16,6 +17,8 @@ def needs(tool):
     if tool in ("ava", "jest", "mocha", "tap", "vitest"):
         missing = not (shutil.which("node") and (NODE_MODULES / tool).is_dir())
         return pytest.mark.skipif(missing, reason=f"{tool} is not installed in .tools/node_modules")
+    if tool in ("mvn", "gradle") and not (DEBIAN_JARS / "org/apache/maven/surefire").is_dir():
+        return pytest.mark.skip(reason="Debian's Java libraries are not installed")
     missing = not (find_spec(tool) if tool in ("django", "tox") else shutil.which(tool))
     return pytest.mark.skipif(missing, reason=f"{tool} is not installed")
 
@@ -163,6 +166,124 @@ MESON = {
         """,
     "calc.c": CMAKE["calc.c"],
     "tests/test_calc.c": CMAKE["tests/test_calc.c"],
+}
+
+RSPEC = {
+    "Gemfile": 'gem "rspec"\n',
+    "lib/calc.rb": "def add(a, b)\n  a + b\nend\n",
+    "spec/calc_spec.rb": """
+        require "calc"
+
+        RSpec.describe "calc" do
+          it "adds" do
+            expect(add(2, 3)).to eq(5)
+          end
+        end
+        """,
+}
+
+MINITEST = {
+    "Rakefile": 'require "rake/testtask"\n\nRake::TestTask.new\n',
+    "lib/calc.rb": RSPEC["lib/calc.rb"],
+    "test/test_calc.rb": """
+        require "minitest/autorun"
+        require "calc"
+
+        class TestCalc < Minitest::Test
+          def test_adds
+            assert_equal 5, add(2, 3)
+          end
+        end
+        """,
+}
+
+PHPUNIT = {
+    "composer.json": '{"autoload": {"files": ["src/calc.php"]}, "scripts": {"test": "phpunit"}}\n',
+    "phpunit.xml": """
+        <phpunit bootstrap="src/calc.php">
+          <testsuites><testsuite name="all"><directory>tests</directory></testsuite></testsuites>
+        </phpunit>
+        """,
+    "src/calc.php": "<?php\nfunction add($a, $b)\n{\n    return $a + $b;\n}\n",
+    "tests/CalcTest.php": """
+        <?php
+        final class CalcTest extends PHPUnit\\Framework\\TestCase
+        {
+            public function testAdds(): void
+            {
+                $this->assertSame(5, add(2, 3));
+            }
+        }
+        """,
+}
+
+_JAVA = {
+    "src/main/java/calc/Calc.java": """
+        package calc;
+
+        class Calc {
+          static int add(int a, int b) { return a + b; }
+        }
+        """,
+    "src/test/java/calc/CalcTest.java": """
+        package calc;
+
+        import org.junit.*;
+
+        public class CalcTest {
+          @Test
+          public void adds() {
+            Assert.assertEquals(5, Calc.add(2, 3));
+          }
+        }
+        """,
+}
+
+DEBIAN_JARS = Path("/usr/share/maven-repo")
+"""Maven and Gradle take everything from here, so that their tests need no network."""
+
+
+def _plugin(name):
+    versions = (DEBIAN_JARS / f"org/apache/maven/plugins/maven-{name}-plugin").glob("*/*.jar")
+    version = max((jar.parent.name for jar in versions), key=Version, default="")
+    return (
+        f"<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>"
+    )
+
+
+MAVEN = _JAVA | {
+    ".mvn/maven.config": "--settings=.mvn/settings.xml\n",
+    ".mvn/settings.xml": f"""
+        <settings><mirrors><mirror>
+          <id>debian</id><mirrorOf>*</mirrorOf><url>file://{DEBIAN_JARS}</url>
+        </mirror></mirrors></settings>
+        """,
+    "pom.xml": f"""
+        <project>
+          <modelVersion>4.0.0</modelVersion>
+          <groupId>calc</groupId><artifactId>calc</artifactId><version>1</version>
+          <properties>
+            <maven.compiler.source>11</maven.compiler.source>
+            <maven.compiler.target>11</maven.compiler.target>
+          </properties>
+          <dependencies><dependency>
+            <groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version>
+          </dependency></dependencies>
+          <build><plugins>
+            {"".join(map(_plugin, ("resources", "compiler", "surefire", "jar")))}
+          </plugins></build>
+        </project>
+        """,
+}
+
+GRADLE = _JAVA | {
+    "settings.gradle": "rootProject.name = 'calc'\n",
+    "build.gradle": """
+        apply plugin: 'java'
+        def jars = ['junit4', 'hamcrest'].collect { "/usr/share/java/${it}.jar" }
+        sourceSets.test.compileClasspath += files(jars)
+        sourceSets.test.runtimeClasspath += files(jars)
+        """,
 }
 
 CARGO = {

@@ -34,6 +34,15 @@ _FOLDERS = {
     "GOCACHE": "go-build",
     "GOLANGCI_LINT_CACHE": "golangci-lint",
     "GRADLE_USER_HOME": "gradle",
+    "MAVEN_USER_HOME": "maven",
+    "GEM_HOME": "gems",
+    "GEM_SPEC_CACHE": "gem-specs",
+    "BUNDLE_USER_CACHE": "bundler",
+    "COMPOSER_CACHE_DIR": "composer",
+    "DOTNET_CLI_HOME": "dotnet",
+    "NUGET_PACKAGES": "nuget/packages",
+    "NUGET_HTTP_CACHE_PATH": "nuget/http",
+    "NUGET_PLUGINS_CACHE_PATH": "nuget/plugins",
     "CCACHE_DIR": "ccache",
 }
 OUTSIDE = (
@@ -59,6 +68,10 @@ def variables(cache: Path, root: Path) -> dict[str, str]:
     env = {name: str(tools / folder) for name, folder in _FOLDERS.items()}
     # Through a hard link, an edit to an installed file would change the cache as well.
     env |= {"CARGO_HOME": str(cargo), "UV_LINK_MODE": "copy"}
+    env |= _jvm_options(tools)
+    # The user's gems stay in sight. A last, empty entry stands for Ruby's own folders.
+    gems = filter(None, (os.getenv("GEM_HOME"), os.getenv("GEM_PATH")))
+    env["GEM_PATH"] = os.pathsep.join([env["GEM_HOME"], *gems, ""])
     if (root / "pnpm-lock.yaml").exists():
         env["npm_config_package_import_method"] = "clone-or-copy"
     data = Path(os.getenv("XDG_DATA_HOME") or Path.home() / ".local/share")
@@ -69,6 +82,21 @@ def variables(cache: Path, root: Path) -> dict[str, str]:
     ):
         env[name] = os.getenv(name) or str(users if users.is_dir() else own)
     return env
+
+
+def _jvm_options(tools: Path) -> dict[str, str]:
+    """These have no variable of their own. Each follows the user's options, and so wins."""
+    # Maven 3.9 and later also read the user's repository, and write nothing to it.
+    tail = f"-Dmaven.repo.local.tail={Path.home() / '.m2/repository'}"
+    options = {
+        "MAVEN_OPTS": f"-Dmaven.repo.local={tools / 'maven/repository'} {tail}",
+        # A daemon would outlive its sandbox, and serve the commands of another.
+        "GRADLE_OPTS": "-Dorg.gradle.daemon=false",
+    }
+    # Maven splits its options at spaces, whatever the quotes.
+    if len(options["MAVEN_OPTS"].split()) > 2:
+        del options["MAVEN_OPTS"]
+    return {name: f"{os.getenv(name, '')} {ours}".lstrip() for name, ours in options.items()}
 
 
 def settings(cache: Path, files: Sequence[ToolSettings], policy: Policy) -> dict[str, str]:

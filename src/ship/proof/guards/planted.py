@@ -119,7 +119,11 @@ async def _probe(
         doomed += [case for case in cases if _function(case) in names]
     only = [*company, *planted.only, *doomed]
     ran = await gates.once(sides.rewritten(commit, texts), result.gate, only)
-    if ran.exit_code and not ran.cases:
+    if (
+        ran.exit_code
+        and texts.keys().isdisjoint(case.file for case in ran.cases or ())
+        and not ran.having(Outcome.FAILED)
+    ):
         return None  # A step before the runner, such as a format check, refused the planted test.
     outcomes = {case.id: case.outcome for case in ran.cases or ()}
     plants = [case for case in ran.cases or () if planted.name in case.id]

@@ -36,6 +36,8 @@ class Report(Fact):
     format: Literal["junit", "junit-names", "tap", "ctest-log"] = "junit"
     paths: tuple[str, ...]
     """Globs from the repository's root. One that starts with `!` leaves files out."""
+    beside: str = ""
+    """A file that marks a build folder. A gate that runs in one has these, whatever its stack."""
 
 
 @dataclass(frozen=True)

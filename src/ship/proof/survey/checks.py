@@ -63,6 +63,8 @@ class Checks(Section):
     manifests: Texts
     lesser_manifests: Texts = ()
     """These make a package only where no package of the stack lies above."""
+    secondary: bool = False
+    """Beside or below another stack's package, one counts only if it has more source files."""
     sources: Texts
     test_files: Texts = ()
     inline_tests: re.Pattern[str] | None = None

@@ -68,7 +68,18 @@ def packages(tree: Tree, stacks: Mapping[str, Checks]) -> list[Package]:
         needs_none = any(tool.in_tests for tool in checks.tools)
         if needs_none and all(package.stack != stack for package in found):
             found += _loose(tree, stack, checks, alone=not found)
+    found = [package for package in found if not _is_part_of_another(package, found)]
     return sorted(found, key=lambda package: (package.folder != ".", package.folder))
+
+
+def _is_part_of_another(package: Package, everything: list[Package]) -> bool:
+    """As the C extension of a Python package is."""
+    return package.checks.secondary and any(
+        other.stack != package.stack
+        and other.folder in lineage(package.folder)
+        and len(other.sources) >= len(package.sources)
+        for other in everything
+    )
 
 
 def reach(package: Package, everything: list[Package]) -> tuple[str, ...]:
