@@ -1,4 +1,4 @@
-"""With no settings, a small project of each stack passes with a comment, and is red with a fault."""
+"""A small project of each stack is verified with no settings."""
 
 import pytest
 
@@ -13,26 +13,27 @@ MAKE = {
     "calc.c": stacks.CMAKE["calc.c"],
     "tests/test_calc.c": stacks.CMAKE["tests/test_calc.c"],
 }
+PROJECTS = {
+    "cmake": (stacks.CMAKE, "calc.c", "1 test failed"),
+    "rspec": (stacks.RSPEC, "lib/calc.rb", "1 test failed"),
+    "phpunit": (stacks.PHPUNIT, "src/calc.php", "1 test failed"),
+    "meson": (stacks.MESON, "calc.c", "1 test failed"),
+    "make": (MAKE, "calc.c", "exited 2"),
+    "rake": (stacks.MINITEST, "lib/calc.rb", "1 test failed"),
+    "mvn": (stacks.MAVEN, JAVA, "1 test failed"),
+    "gradle": (stacks.GRADLE, JAVA, "1 test failed"),
+}
+QUICK = ("cmake", "rspec", "phpunit")
 
 
 @pytest.mark.parametrize(
-    ("files", "source", "failing"),
+    ("files", "source", "problem"),
     [
-        pytest.param(stacks.CMAKE, "calc.c", "test_calc.c::calc", marks=needs("cmake"), id="cmake"),
-        pytest.param(stacks.MESON, "calc.c", "test_calc.c::", marks=needs("meson"), id="meson"),
-        pytest.param(MAKE, "calc.c", "exited 2", marks=needs("cc"), id="make"),
-        pytest.param(stacks.RSPEC, "lib/calc.rb", "calc > adds", marks=needs("rspec"), id="rspec"),
-        pytest.param(stacks.MINITEST, "lib/calc.rb", "::test_adds", marks=needs("rake"), id="rake"),
-        pytest.param(
-            stacks.PHPUNIT, "src/calc.php", "::testAdds", marks=needs("phpunit"), id="php"
-        ),
-        pytest.param(stacks.MAVEN, JAVA, "CalcTest::adds", marks=[needs("mvn"), SLOW], id="maven"),
-        pytest.param(
-            stacks.GRADLE, JAVA, "CalcTest::adds", marks=[needs("gradle"), SLOW], id="gradle"
-        ),
+        pytest.param(*project, id=tool, marks=[needs(tool), *(() if tool in QUICK else [SLOW])])
+        for tool, project in PROJECTS.items()
     ],
 )
-def test_a_comment_passes_and_a_wrong_operator_is_red(repo, ship, files, source, failing):
+def test_a_comment_passes_and_a_wrong_operator_is_red(repo, ship, files, source, problem):
     repo.commit(files)
     repo.git("switch", "-c", "topic")
     comment = "# Sums.\n" if source.endswith(".rb") else "// Sums.\n"
@@ -44,5 +45,5 @@ def test_a_comment_passes_and_a_wrong_operator_is_red(repo, ship, files, source,
     done = ship("verify", "--no-grade", "--json")
 
     assert (done.code, done.json["verdict"]) == (1, "RED")
-    assert failing in done.out
+    assert [gate["problem"] for gate in done.json["gates"]] == [problem]
     assert repo.git("status", "--porcelain", "--ignored") == ""

@@ -124,6 +124,9 @@ def confine(
         return Sandbox(root, scratch, variables | dict(env), policy, enforced=False)
     variables = {name: value for name, value in variables.items() if name not in caches.OUTSIDE}
     variables |= caches.variables(cache, root) | caches.settings(cache, tools, policy) | dict(env)
+    # Java ignores TMPDIR, and cannot write to /tmp here.
+    java = (variables.get("JAVA_TOOL_OPTIONS"), f'-Djava.io.tmpdir="{tmp}"')
+    variables["JAVA_TOOL_OPTIONS"] = " ".join(filter(None, java))
     shims = gitshim.folder(
         real(root), project.git_dir, real(scratch), git.harmless if git else None
     )

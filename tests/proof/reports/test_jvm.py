@@ -23,7 +23,12 @@ SAMPLE = '<testsuite><testcase name="sample"><failure/></testcase></testsuite>'
         pytest.param(
             MAVEN, "surefire", "mvn -B -q test -Dmaven.repo.local=../m2", marks=needs("mvn")
         ),
-        pytest.param(GRADLE, "gradle", "gradle --no-daemon -g ../home test", marks=needs("gradle")),
+        pytest.param(
+            GRADLE,
+            "gradle",
+            "gradle --no-daemon -g ../home test",
+            marks=[needs("gradle"), pytest.mark.slow],
+        ),
     ],
     ids=["maven", "gradle"],
 )

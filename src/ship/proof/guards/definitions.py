@@ -85,8 +85,8 @@ def definitions(text: str, dialect: Dialect) -> dict[str, Definition]:
 def defining(name: str, defined: Mapping[str, Definition]) -> Definition | None:
     """A runner puts suites before a test's own name, and parameters after it or into it."""
     name = re.sub(r" #\d+$", "", name)
-    for stem in (name, name.partition("[")[0], name.partition("/")[0]):
-        for start in (0, *(gap.end() for gap in re.finditer(r"::| ", stem))):
+    for stem in (name, *(name.partition(mark)[0] for mark in ("[", "/", "(", " with data set "))):
+        for start in (0, *(gap.end() for gap in re.finditer(r"::| |(?<=\w)\.(?=\w+$)", stem))):
             if stem[start:] in defined:
                 return defined[stem[start:]]
     for title, definition in defined.items():
