@@ -69,7 +69,8 @@ def lex(text: str, language: str) -> Source:
         )
         uncommented.append(blank if is_prose else value)
         code.append(blank)
-        if is_comment:
+        # PHP's tools take their directives from doc blocks.
+        if is_comment or (is_prose and value.startswith("/**")):
             comments.append((offset, offset + len(value.rstrip())))
         offset += len(value)
     return Source(text, "".join(uncommented), "".join(code), tuple(comments))

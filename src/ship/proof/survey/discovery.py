@@ -101,7 +101,8 @@ def _local(survey: Survey) -> Iterator[Found]:
         yield _offered(survey, name, setting, [offer, *others])
     for kind in (kind for kind in KINDS if all(kind is not k for _, k, _ in found)):
         # `make check` is the GNU name for running the tests.
-        gnu = ("check",) if kind is GateKind.TESTS and not survey.packages else ()
+        only_c = all(package.stack == "c" for package in survey.packages)
+        gnu = ("check",) if kind is GateKind.TESTS and only_c else ()
         if every := [offer for offer, _ in recipes(survey, ".", NAMES[kind] + gnu, kind, None)]:
             wanted = every if kind is GateKind.TESTS else every[:1]
             yield _offered(survey, str(kind), GateSetting(kind=kind.value), wanted)
