@@ -42,7 +42,7 @@ def test_a_draft_is_pushed_opened_found_edited_and_closed(world, forge, repo):
 
     pull = read(forge, number)
     assert (pull.title, pull.body, pull.author, pull.head) == ("Count", "Why.", ME, head)
-    assert (pull.draft, pull.from_fork, pull.behind, pull.queued) == (True, False, False, False)
+    assert (pull.draft, pull.foreign, pull.behind, pull.queued) == (True, False, False, False)
     assert (pull.checks, pull.reviews, pull.threads, pull.merge_commit) == ((), (), (), None)
     assert forge.find(branch="ship/x") == forge.find(base_branch="main") == [ref]
     assert forge.find(branch="ship") == []

@@ -184,7 +184,7 @@ def test_a_stacked_pull_request_survives_only_if_it_is_retargeted(world, forge, 
     moved, left, forked = (world.open_pull(name, base_branch="x") for name in ("y", "z", "fork"))
     world.hub.pullRequest(forked).isCrossRepository = True
     world.hub.pullRequest(moved).stack = {"baseRefName": "main"}
-    assert (forge.find(branch="fork"), read(forge, forked).from_fork) == ([], True)
+    assert (forge.find(branch="fork"), read(forge, forked).foreign) == ([], True)
     assert [ref.number for ref in forge.find(base_branch="x")] == [forked, left, moved]
     with pytest.raises(Refused, match="stack"):
         forge.merge(read(forge, moved), Method.MERGE)

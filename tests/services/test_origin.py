@@ -40,10 +40,10 @@ def test_a_path_or_a_broken_address_is_no_forge(address):
 def test_instead_of_is_followed_unless_it_leads_to_a_path(repo):
     repo.git("remote", "add", "origin", "hub:o/r")
     repo.git("config", "url.https://github.com/.insteadOf", "hub:")
-    assert origin.of(repo.plumbing).host == "github.com"
+    assert origin.of(repo.plumbing, "origin").host == "github.com"
     repo.git("remote", "set-url", "origin", "https://example.com/o/r")
     repo.git("config", "url./srv/.insteadOf", "https://example.com/")
-    assert origin.of(repo.plumbing).host == "example.com"
+    assert origin.of(repo.plumbing, "origin").host == "example.com"
 
 
 def test_git_offers_the_token_to_the_forge_alone(repo):

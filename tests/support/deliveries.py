@@ -32,6 +32,7 @@ def handed_over(world, repo, *keys):
             stage=Stage.OPEN,
             pushed=head if on_forge else None,
             pull=number,
+            url=world.pull(number).url if on_forge else "",
             scope=(ScopeItem(text="It gives 1.", covered_by=("test_one",)),),
         ).save(store)
         store.save(Item(id_of(key), "Offer one", State.IN_REVIEW, head=head))

@@ -95,12 +95,17 @@ class GiteaWorld(ForgeWorld):
             for issue in sorted(issues, key=lambda issue: issue["number"])
         ]
 
+    def fork(self, by):
+        made = self.server.call("POST", f"/repos/{self.slug}/forks", by, json={})
+        return made["clone_url"], {"GITEA_TOKEN": self.server.tokens[by]}
+
     def push_address(self, by):
         return self.remote.replace("://", f"://{by}:{self.server.tokens[by]}@")
 
     def settle(self, branch, head):
         def noticed():
             pulls = self.listed("/pulls", state="open")
+            pulls = [p for p in pulls if p["head"]["repo_id"] == p["base"]["repo_id"]]
             refs = [f"refs/pull/{p['number']}/head" for p in pulls if p["head"]["ref"] == branch]
             return all(self.repo.git("ls-remote", self.remote, ref)[:40] == head for ref in refs)
 

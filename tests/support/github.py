@@ -2,7 +2,9 @@
 
 import itertools
 import secrets
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -102,6 +104,15 @@ class GitHubWorld(ForgeWorld):
             SeenTicket(str(i.number), i.title, i.body, i.state == "CLOSED", _names(i), i.url)
             for i in self.hub.all(objects.Issue)
         ]
+
+    def fork(self, by):
+        bare = Bare(Path(tempfile.mkdtemp(dir=self.hub.git.root.parent)))
+        bare.run("fetch", "-q", self.hub.git.root, "refs/heads/*:refs/heads/*")
+        fork = Repository(self.server.url, by, self.slug.split("/")[1], bare, {by: "ADMIN"})
+        fork.tokens, fork.parent = self.hub.tokens, self.hub
+        with self.server.lock:
+            self.server.hubs[fork.url] = self.hub.forks[fork.nameWithOwner] = fork
+        return f"{fork.url}.git", {"GH_TOKEN": self.tokens[by]}
 
     def push_address(self, by):
         return self.remote.replace("://", f"://x-access-token:{self.tokens[by]}@")

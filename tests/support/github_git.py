@@ -16,6 +16,7 @@ class Bare:
         self.root = root
         self.run("init", "-q", "--bare", "-b", "main")
         self.run("config", "receive.hideRefs", "refs/pull")
+        self.run("config", "uploadpack.hideRefs", "refs/forks")
         self.merged_tree = cache(self._merged_tree)
         self.missing = cache(self._missing)
 

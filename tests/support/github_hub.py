@@ -17,6 +17,7 @@ def require(condition, message):
 
 class Repository:
     isInOrganization = mergeCommitAllowed = squashMergeAllowed = rebaseMergeAllowed = True
+    parent = None
 
     def __init__(self, site, owner, name, git, permissions):
         self.owner, self.nameWithOwner = owner, f"{owner}/{name}"
@@ -24,6 +25,8 @@ class Repository:
         self.id, self.viewer, self.root = "Repository", owner, Root(self)
         self.nodes, self.numbered, self.branches, self.labels = {self.id: self}, {}, {}, []
         self.contexts, self.jobs, self.protections, self.rulesets = {}, {}, {}, {}
+        self.forks, self.forked = {}, {}
+        """Its forks by their full names, and their branches' commits by `owner:branch`."""
         self.tokens, self.requests, self.outages = {}, [], []
         self.on_write = lambda write: None
         """Told of each write once it has taken effect, and before it is answered."""
@@ -113,14 +116,25 @@ class Repository:
         }
         return {k for k, v in latest.items() if v.get("conclusion", v.get("state")) == "SUCCESS"}
 
+    def heads(self):
+        return self.branches | self.forked
+
     def notice_pushes(self):
         self.branches = self.git.branches()
+        if parent := self.parent:
+            parent.git.run("fetch", "-q", self.git.root, f"+refs/heads/*:refs/forks/{self.owner}/*")
+            parent.forked = {
+                f"{fork.owner}:{name}": commit
+                for fork in parent.forks.values()
+                for name, commit in fork.branches.items()
+            }
+            parent.notice_pushes()
         for pull in self.all(PullRequest):
             if pull.state != "OPEN":
                 continue
-            if not {pull.headRefName, pull.baseRefName} <= self.branches.keys():
+            if not {pull.label, pull.baseRefName} <= self.heads().keys():
                 pull.state = "CLOSED"
-            elif pull.headRefOid != (head := self.branches[pull.headRefName]):
+            elif pull.headRefOid != (head := self.heads()[pull.label]):
                 pull.headRefOid, pull.isInMergeQueue, pull.updatedAt = head, False, self.now()
                 self.git.run("update-ref", f"refs/pull/{pull.number}/head", head)
 
@@ -142,6 +156,8 @@ class Root:
         return User(login=self.hub.viewer)
 
     def repository(self, owner, name):
+        if fork := self.hub.forks.get(f"{owner}/{name}"):
+            return fork
         if f"{owner}/{name}".lower() != self.hub.nameWithOwner:
             message = f"Could not resolve to a Repository with the name '{owner}/{name}'."
             raise Problem("NOT_FOUND", message)
@@ -235,10 +251,13 @@ class Root:
 
     def createPullRequest(self, repositoryId, title, body="", draft=False, **names):
         hub = self.hub
-        head, base = (hub.branches.get(names[key]) for key in ("headRefName", "baseRefName"))
+        head, base = (hub.heads().get(names[key]) for key in ("headRefName", "baseRefName"))
         require(head and base, "Head ref and base ref must be branches")
         require(hub.git.missing(base, head), "No commits between the base and the head")
-        twins = hub.pullRequests({"direction": "ASC"}, ["OPEN"], isCrossRepository=False, **names)
+        names["label"] = names["headRefName"]
+        names["fork_owner"], _, names["headRefName"] = names["label"].rpartition(":")
+        names["isCrossRepository"] = bool(names["fork_owner"])
+        twins = hub.pullRequests({"direction": "ASC"}, ["OPEN"], **names)
         require(not twins, "A pull request already exists.")
         pull = PullRequest(hub, title, body, isDraft=draft, headRefOid=head, **names)
         pull.reviews, pull.reviewThreads = [], []

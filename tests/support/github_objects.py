@@ -89,9 +89,9 @@ class Ref(SimpleNamespace):
         return Commit(hub=self.hub, oid=self.hub.branches[self.name])
 
     def compare(self, headRef):
-        if headRef not in self.hub.branches:
+        if headRef not in self.hub.heads():
             raise Problem("NOT_FOUND", f"Could not resolve head ref '{headRef}'.")
-        return {"behindBy": self.hub.git.missing(self.hub.branches[headRef], self.target().oid)}
+        return {"behindBy": self.hub.git.missing(self.hub.heads()[headRef], self.target().oid)}
 
     def refUpdateRule(self):
         return None if self.hub.is_admin() else self.hub.protections.get(self.name)
@@ -134,7 +134,8 @@ class PullRequest(Numbered):
     """An old head, with which its list of commits still ends."""
 
     def headRepositoryOwner(self):
-        return User(login="elsewhere" if self.isCrossRepository else self.hub.owner)
+        other = self.fork_owner or "elsewhere"
+        return User(login=other if self.isCrossRepository else self.hub.owner)
 
     def baseRef(self):
         return self.hub.ref(self.baseRefName)

@@ -195,6 +195,10 @@ class ForgeWorld(World):
         self.review(number, "request changes", body, by=by)
 
     @abstractmethod
+    def fork(self, by) -> tuple[str, dict]:
+        """The address of that person's new fork, and ship's credentials as that person."""
+
+    @abstractmethod
     def push_address(self, by) -> str:
         """An address that git can push to as that person."""
 

@@ -22,7 +22,7 @@ from ship.proof.infer import Inference
 from ship.proof.rendering import left_out_lines
 from ship.proof.results import GateKind
 from ship.rules import Rules
-from ship.workspace.hooks import KEPT
+from ship.workspace.hook_files import KEPT
 lazy from ship.cli import doctor
 
 NoHook = Annotated[bool, typer.Option("--no-hook", help="Do not install the pre-commit hook.")]

@@ -79,7 +79,7 @@ def command(
             return done
 
     if pr is None:
-        chosen = target.resolve(Git(project.root), revision, base)
+        chosen = target.resolve(Git(project.root), revision, base, target.base_branch_of(project))
         job, rules = partial(here, chosen=chosen), target.rules_for(project, chosen.change)
     else:
         job, rules = partial(on_forge, reference=pr), None

@@ -15,5 +15,6 @@ def forge(project: Project, settings: Settings) -> Forge | None:
         return None
     kind = hosts.require_kind(origin, settings)
     hosts.require_trust(kind, origin, settings)
-    found: Forge = import_module(f"ship.forges.{kind}").connect(project, settings, origin)
+    fork = hosts.fork_of(project, settings, origin)
+    found: Forge = import_module(f"ship.forges.{kind}").connect(project, settings, origin, fork)
     return found

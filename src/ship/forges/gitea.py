@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ship.forges import gitea_checks, gitea_reviews
-from ship.forges.gitea_pulls import DRAFT, Reader, merge_styles, reference
+from ship.forges.gitea_pulls import DRAFT, Reader, comes_from, merge_styles, reference
 from ship.forges.protocol import Check, Forge, Method, Pull, PullRef, Thread
 from ship.project import Project
 from ship.services.gitea import Repository
@@ -13,19 +13,26 @@ from ship.services.http import said
 from ship.services.origin import Origin
 from ship.services.remote import Refused, Unavailable
 from ship.settings import Settings
+from ship.workspace import remotes
 from ship.workspace.git import Git
+from ship.workspace.remotes import Remote
 
 MERGE_ATTEMPTS = 40
 
 
-def connect(project: Project, settings: Settings, origin: Origin) -> Forge:
-    return Gitea(Repository(origin), Git(project.root))
+def connect(project: Project, settings: Settings, origin: Origin, fork: Origin | None) -> Forge:
+    git = Git(project.root)
+    found = remotes.find(git, settings.base_branch)
+    assert found
+    return Gitea(Repository(origin), fork, git, found.upstream)
 
 
 class Gitea:
-    def __init__(self, repository: Repository, git: Git) -> None:
-        self._repo = repository
-        self._reader = Reader(repository, git.using(**self.git_auth()))
+    def __init__(
+        self, repository: Repository, fork: Origin | None, git: Git, upstream: Remote
+    ) -> None:
+        self._repo, self.fork = repository, fork
+        self._reader = Reader(repository, fork, git.using(**self.git_auth()), upstream)
 
     @property
     def name(self) -> str:
@@ -44,7 +51,12 @@ class Gitea:
         return await self._reader.read(numbers)
 
     async def find(
-        self, *, branch: str | None = None, base_branch: str | None = None, open_only: bool = True
+        self,
+        *,
+        branch: str | None = None,
+        base_branch: str | None = None,
+        open_only: bool = True,
+        upstream: bool = False,
     ) -> list[PullRef]:
         listed = await self._repo.pages("/pulls", state="open" if open_only else "all")
         found = [
@@ -52,14 +64,15 @@ class Gitea:
             for entry in listed
             if base_branch in (None, entry["base"]["label"])
             and branch in (None, entry["head"]["label"])
-            and (branch is None or entry["head"]["repo_id"] == entry["base"]["repo_id"])
+            and (branch is None or comes_from(entry, None if upstream else self.fork))
         ]
         return sorted(found, key=lambda pull: -pull.number)
 
     async def open(
         self, branch: str, base_branch: str, title: str, body: str, *, draft: bool
     ) -> PullRef:
-        fields = {"head": branch, "base": base_branch, "title": _titled(title, draft), "body": body}
+        head = f"{self.fork.owner}:{branch}" if self.fork else branch
+        fields = {"head": head, "base": base_branch, "title": _titled(title, draft), "body": body}
         return reference(await self._repo.send("POST", "/pulls", **fields))
 
     async def edit(

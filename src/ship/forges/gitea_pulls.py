@@ -9,11 +9,13 @@ from urllib.parse import quote
 
 from ship.forges import gitea_checks, gitea_reviews
 from ship.forges.protocol import Check, Method, Protection, Pull, PullRef, PullState
-from ship.nested import Json
+from ship.nested import Json, dig
 from ship.services.gitea import Repository
+from ship.services.origin import Origin
 from ship.services.remote import NotFound
 from ship.tasks import task_group
 from ship.workspace.git import Git
+from ship.workspace.remotes import Remote
 
 DRAFT = re.compile(r"^(?:(?:WIP:|\[WIP\])\s*)+", re.IGNORECASE)
 AT_ONCE = 4
@@ -43,6 +45,13 @@ def reference(entry: Json) -> PullRef:
     )
 
 
+def comes_from(entry: Json, fork: Origin | None) -> bool:
+    """Whether its branch is in this fork or, given none, in the repository itself."""
+    if entry["head"]["repo_id"] == entry["base"]["repo_id"]:
+        return fork is None
+    return fork is not None and fork.is_owned_by(dig(entry, "head", "repo", "owner", "login"))
+
+
 @dataclass(frozen=True)
 class _Base:
     tip: str | None
@@ -52,9 +61,11 @@ class _Base:
 
 
 class Reader:
-    def __init__(self, repository: Repository, git: Git) -> None:
-        self._repo = repository
-        self._git = git
+    def __init__(
+        self, repository: Repository, fork: Origin | None, git: Git, upstream: Remote
+    ) -> None:
+        self._repo, self._fork = repository, fork
+        self._git, self._upstream = git, upstream
         self._trials: dict[int, tuple[tuple[str, str], bool]] = {}
 
     async def read(self, numbers: Sequence[int]) -> dict[int, Pull]:
@@ -108,7 +119,7 @@ class Reader:
             body=entry["body"] or "",
             author=entry["user"]["login"],
             draft=bool(entry.get("draft") or DRAFT.match(entry["title"])),
-            from_fork=entry["head"]["repo_id"] != entry["base"]["repo_id"],
+            foreign=not comes_from(entry, self._fork),
             conflicts=behind and await self._conflicts(entry),
             behind=behind,
             queued=False,
@@ -143,18 +154,10 @@ class Reader:
 
     def _try_merging(self, head: str, tip: str) -> bool | None:
         """None where this clone cannot get the history. No ref or file of it changes."""
-        fetch = (
-            "fetch",
-            "-q",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-auto-gc",
-            "--",
-            "origin",
-        )
+        fetch = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--")
         if missing := [commit for commit in (head, tip) if not self._git.commit_of(commit)]:
             try:
-                self._git.attempt(*fetch, *missing, timeout=120)
+                self._git.attempt(*fetch, self._upstream.source, *missing, timeout=120)
             except subprocess.TimeoutExpired:
                 return None
         done = self._git.attempt("merge-tree", "--write-tree", "--end-of-options", tip, head)

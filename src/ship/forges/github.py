@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ship.forges.github_pulls import REF, PullReader, ref, subject
+from ship.forges.github_pulls import REF, PullReader, comes_from, ref, subject
 from ship.forges.protocol import Check, Forge, Method, Pull, PullRef, Thread
 from ship.nested import Json, dig
 from ship.project import Project
 from ship.services import github_labels
-from ship.services.github import OPTIONAL, GitHub, Listing, literal
+from ship.services.github import OPTIONAL, GitHub, Listing, literal, root_of
 from ship.services.github_people import People
 from ship.services.origin import Origin
 from ship.services.remote import NotFound, Refused, Unavailable
@@ -22,15 +22,15 @@ _CLEAN_UP = b" Post job cleanup."
 _BEFORE_MERGING = f"id baseRefName mergeStateStatus\nstack {{ baseRefName }} {OPTIONAL}"
 
 
-def connect(project: Project, settings: Settings, origin: Origin | None) -> Forge:
-    return GitHubForge(GitHub(origin))
+def connect(project: Project, settings: Settings, origin: Origin, fork: Origin | None) -> Forge:
+    return GitHubForge(GitHub(origin), fork)
 
 
 class GitHubForge:
-    def __init__(self, github: GitHub) -> None:
-        self._github = github
+    def __init__(self, github: GitHub, fork: Origin | None = None) -> None:
+        self._github, self.fork = github, fork
         self._people = People(github)
-        self._reader = PullReader(github, self._people)
+        self._reader = PullReader(github, self._people, fork)
 
     @property
     def name(self) -> str:
@@ -52,7 +52,12 @@ class GitHubForge:
         return await self._reader.read(numbers)
 
     async def find(
-        self, *, branch: str | None = None, base_branch: str | None = None, open_only: bool = True
+        self,
+        *,
+        branch: str | None = None,
+        base_branch: str | None = None,
+        open_only: bool = True,
+        upstream: bool = False,
     ) -> list[PullRef]:
         filters = (
             branch and f"headRefName: {literal(branch)}",
@@ -62,10 +67,11 @@ class GitHubForge:
         )
         listing = Listing("pullRequests", REF, ", ".join(filter(None, filters)))
         found = await self._github.whole([self._github.root], listing)
+        fork = None if upstream else self.fork
         return [
             ref(node)
             for node in found
-            if not branch or (node["headRefName"] == branch and not node["isCrossRepository"])
+            if not branch or (node["headRefName"] == branch and comes_from(node, fork))
         ]
 
     async def open(
@@ -75,7 +81,7 @@ class GitHubForge:
             "createPullRequest",
             f"pullRequest {{ {REF} }}",
             repositoryId=await self._github.id_of(),
-            headRefName=branch,
+            **await self._head(branch),
             baseRefName=base_branch,
             title=title,
             body=body,
@@ -84,6 +90,15 @@ class GitHubForge:
         if not made.get("pullRequest"):
             raise Unavailable("GitHub did not say which pull request it opened.")
         return ref(made["pullRequest"])
+
+    async def _head(self, branch: str) -> dict[str, str]:
+        if not (fork := self.fork):
+            return {"headRefName": branch}
+        if not fork.is_owned_by(self._github.origin.owner):
+            return {"headRefName": f"{fork.owner}:{branch}"}
+        # An organisation can fork its own repository, and then the owner does not tell them apart.
+        found = await self._github.read([root_of(fork)], "id")
+        return {"headRefName": branch, "headRepositoryId": found["id"]}
 
     async def edit(
         self,

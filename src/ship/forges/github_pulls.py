@@ -25,8 +25,10 @@ from ship.nested import Json, dig
 from ship.services.github import OPTIONAL, PAGE, GitHub, Listing, literal, nodes
 from ship.services.github_labels import LABELS
 from ship.services.github_people import ACTOR, COMMENT, People, login
+from ship.services.origin import Origin
 
-REF = "number url title state headRefName headRefOid baseRefName isCrossRepository"
+REF = """number url title state headRefName headRefOid baseRefName
+isCrossRepository headRepositoryOwner { login }"""
 
 _COMMENTS = Listing("comments", COMMENT)
 _REVIEWS = Listing("reviews", f"{COMMENT} state submittedAt commit {{ oid }}")
@@ -35,7 +37,7 @@ _THREADS = Listing("reviewThreads", f"id isResolved path line originalLine {_REP
 _FACTS = f"""
 fragment facts on PullRequest {{
   {REF} body isDraft updatedAt mergeable mergeStateStatus reviewDecision
-  author {ACTOR} headRepositoryOwner {{ login }} mergeCommit {{ oid }}
+  author {ACTOR} mergeCommit {{ oid }}
   isInMergeQueue {OPTIONAL}
   isMergeQueueEnabled {OPTIONAL}
   commits(last: 1) {{ nodes {{ commit {{ {COMMIT} }} }} }}
@@ -71,9 +73,16 @@ def ref(node: Json) -> PullRef:
     )
 
 
+def comes_from(node: Json, fork: Origin | None) -> bool:
+    """Whether its branch is in this fork or, given none, in the repository itself."""
+    if not node["isCrossRepository"]:
+        return fork is None
+    return fork is not None and fork.is_owned_by(dig(node, "headRepositoryOwner", "login"))
+
+
 class PullReader:
-    def __init__(self, github: GitHub, people: People) -> None:
-        self._github = github
+    def __init__(self, github: GitHub, people: People, fork: Origin | None) -> None:
+        self._github, self._fork = github, fork
         self._people = people
         self._settled: dict[int, tuple[object, list[Json]]] = {}
         """Threads of the pull requests where all are resolved, and the `_stamp` they had."""
@@ -180,7 +189,7 @@ class PullReader:
             body=node["body"],
             author=login(node["author"]),
             draft=node["isDraft"],
-            from_fork=node["isCrossRepository"],
+            foreign=not comes_from(node, self._fork),
             conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(node["mergeable"]),
             behind=held_back or bool(node["behindBy"]),
             queued=node.get("isInMergeQueue", False),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
+from ship.services.origin import Origin
 from ship.services.remote import Comment
 
 
@@ -89,7 +90,8 @@ class Pull(PullRef):
     body: str
     author: str
     draft: bool
-    from_fork: bool
+    foreign: bool
+    """Its branch is in a repository other than the one that ship pushes to."""
     conflicts: bool | None
     """None while the forge is still working it out."""
     behind: bool
@@ -111,6 +113,9 @@ class Pull(PullRef):
 class Forge(Protocol):
     """Methods raise `Unavailable`, `NotFound`, `Refused`, or `ShipError` for a bad credential."""
 
+    fork: Origin | None
+    """Where ship's branches are, unless they are in the repository itself."""
+
     @property
     def name(self) -> str:
         """For people: "GitHub (owner/repo)"."""
@@ -126,9 +131,14 @@ class Forge(Protocol):
         """In as few requests as the forge allows. One that does not exist is left out."""
 
     async def find(
-        self, *, branch: str | None = None, base_branch: str | None = None, open_only: bool = True
+        self,
+        *,
+        branch: str | None = None,
+        base_branch: str | None = None,
+        open_only: bool = True,
+        upstream: bool = False,
     ) -> list[PullRef]:
-        """Newest first. `branch` matches this repository's branch, and never a fork's."""
+        """Newest first. `branch` is where ship pushes or, with `upstream`, never in a fork."""
 
     async def open(
         self, branch: str, base_branch: str, title: str, body: str, *, draft: bool

@@ -3,7 +3,7 @@
 from ship.errors import ShipError
 from ship.planning.doctor import Finding, Health
 from ship.services.gitea import Repository
-from ship.services.github import GitHub
+from ship.services.github import GitHub, root_of
 from ship.services.origin import Origin
 from ship.services.remote import Refused
 from ship.trackers.jira import Jira
@@ -14,11 +14,15 @@ def connect(kind: str, origin: Origin) -> GitHub | Repository:
     return GitHub(origin) if kind == "github" else Repository(origin)
 
 
-async def to_repository(name: str, service: GitHub | Repository) -> Finding:
-    """`name` is "forge" or "tracker"."""
+async def to_repository(name: str, service: GitHub | Repository, fork: Origin | None) -> Finding:
+    """`name` is "forge" or "tracker". With a fork, only that has to be writable."""
     try:
         issues = name == "tracker"
-        look = _github(service, issues) if isinstance(service, GitHub) else _gitea(service, issues)
+        look = (
+            _github(service, issues, fork)
+            if isinstance(service, GitHub)
+            else _gitea(service, issues, fork)
+        )
         return Finding(name, Health.OK, await look)
     except ShipError as error:
         return Finding(name, Health.FAILED, error.cause, error.fix)
@@ -40,12 +44,13 @@ async def to_tracker(tracker: Tracker) -> Finding:
     return Finding("tracker", Health.OK, who)
 
 
-async def _github(github: GitHub, issues: bool) -> str:
+async def _github(github: GitHub, issues: bool, fork: Origin | None) -> str:
     found = await github.read([github.root], "viewerPermission isPrivate hasIssuesEnabled")
     # An app's token has no user, and so no role.
-    role = found["viewerPermission"]
+    pushed_to = await github.read([root_of(fork)], "viewerPermission") if fork else found
+    role = pushed_to["viewerPermission"]
     if role not in ("ADMIN", "MAINTAIN", "WRITE", None):
-        raise _read_only("GitHub", github.slug)
+        raise _read_only("GitHub", (fork or github).slug)
     if issues and not found["hasIssuesEnabled"]:
         raise _turned_off("Issues", github.slug)
     # Only a classic token has scopes, and any reply lists them.
@@ -57,28 +62,35 @@ async def _github(github: GitHub, issues: bool) -> str:
             f"The GitHub token lacks the `repo` scope. It has: {listed or 'none'}.",
             "Add that scope to it, or run `gh auth refresh --scopes repo`.",
         )
-    return f"GitHub, {github.slug}" + (f", with {role.lower()} access" if role else "")
+    return f"GitHub, {github.slug}{_through(fork)}" + (
+        f", with {role.lower()} access" if role else ""
+    )
 
 
-async def _gitea(repository: Repository, issues: bool) -> str:
+async def _gitea(repository: Repository, issues: bool, fork: Origin | None) -> str:
     slug = repository.origin.slug
     try:
         me, found = await repository.whoami(), await repository.get()
         if not found.get("has_issues" if issues else "has_pull_requests", True):
             raise _turned_off("Issues" if issues else "Pull requests", slug)
         await repository.get("/labels", limit=1)
+        pushed_to = await repository.http.json("GET", f"repos/{fork.slug}") if fork else found
     except Refused as refusal:
         fix = "Set GITEA_TOKEN to a token with write:repository, write:issue and read:user."
         raise ShipError(refusal.cause, fix) from None
-    if not found["permissions"]["push"]:
-        raise _read_only("Gitea", slug)
-    return f"Gitea, {slug}, as {me}, with write access"
+    if not pushed_to["permissions"]["push"]:
+        raise _read_only("Gitea", fork.slug if fork else slug)
+    return f"Gitea, {slug}{_through(fork)}, as {me}, with write access"
+
+
+def _through(fork: Origin | None) -> str:
+    return f", through the fork {fork.slug}" if fork else ""
 
 
 def _read_only(service: str, slug: str) -> ShipError:
     return ShipError(
         f"The {service} token's owner cannot write to {slug}.",
-        "Ask for write access, or use the token of someone who has it.",
+        "Ask for write access, use the token of someone who has it, or push to a fork.",
     )
 
 

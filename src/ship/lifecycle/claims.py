@@ -1,4 +1,4 @@
-"""A claim says which machine works on a ticket: a ref on origin, moved only by compare-and-swap."""
+"""A claim says which machine works on a ticket: a remote ref, moved only by compare-and-swap."""
 
 import asyncio
 import platform
@@ -22,12 +22,12 @@ from ship.tasks import alongside
 from ship.text import one_line
 from ship.workspace.git import Git, GitFailed
 from ship.workspace.pool import digest
+from ship.workspace.remotes import PUSH, Remote
 
 REFS = "refs/ship/claims/"
 RENEWALS = 5
 """In a claim's lifetime."""
 _SECONDS = 60
-_ALONE = ("--quiet", "--no-recurse-submodules")
 
 
 class Errand(StrEnum):
@@ -62,12 +62,14 @@ async def confirm() -> None:
 
 
 class Claims:
-    def __init__(self, session: Session, git: Git) -> None:
-        self._session, self._store, self._git = session, session.store, git
+    def __init__(self, session: Session, git: Git, remote: Remote) -> None:
+        self._session, self._store, self._git, self._remote = session, session.store, git, remote
 
     async def read(self, id: str | None = None) -> dict[str, Claim]:
         """By item. It leaves nothing in the repository."""
-        return await asyncio.to_thread(_read, self._git, _ref(id) if id else f"{REFS}*")
+        return await asyncio.to_thread(
+            _read, self._git, self._remote, _ref(id) if id else f"{REFS}*"
+        )
 
     def abandoned(self, id: str, claim: Claim) -> bool:
         """As far as one look can tell."""
@@ -84,7 +86,7 @@ class Claims:
                 known = self._store.get(Document.MEMO, "runner")
                 self._store.put(Document.MEMO, "runner", known or token_hex(8))
         seconds = self._session.settings.claim_minutes * 60
-        hold = _Hold(self._git, _ref(id), Claim(runner=self._runner(), errand=errand))
+        hold = _Hold(self._git, self._remote, _ref(id), Claim(runner=self._runner(), errand=errand))
         if not (await asyncio.to_thread(hold.put, seconds) or await self._succeed(id, hold)):
             return None
         token, leave = _held.set(hold), hold.delete
@@ -128,8 +130,9 @@ class Claims:
 class _Hold:
     """Its methods block, and run in threads."""
 
-    def __init__(self, git: Git, ref: str, claim: Claim) -> None:
-        self.ref, self.commit, self._git, self._claim = ref, "", git, claim
+    def __init__(self, git: Git, remote: Remote, ref: str, claim: Claim) -> None:
+        self.ref, self.commit, self._claim = ref, "", claim
+        self._git, self._remote = git, remote
         self._turn, self._sent = threading.Lock(), set[str]()
 
     async def keep(self) -> None:
@@ -158,7 +161,7 @@ class _Hold:
     def confirm(self) -> None:
         with self._turn:
             try:
-                if self._on_origin() not in self._sent:
+                if self._on_remote() not in self._sent:
                     raise Lost
             except Unavailable:
                 if time.time() - self._claim.renewed >= self._claim.seconds:
@@ -167,10 +170,10 @@ class _Hold:
     def _swap(self, commit: str, tries: int = 3) -> bool:
         lease, change = f"--force-with-lease={self.ref}:{self.commit}", f"{commit}:{self.ref}"
         try:
-            _remote(self._git, "push", *_ALONE, "--no-follow-tags", lease, "origin", change)
+            _ask(self._git, *PUSH, lease, "--", self._remote.name, change)
         except Unavailable:
-            now = self._on_origin()
-            if now == self.commit:  # Origin says no, or a rival's push has the ref locked.
+            now = self._on_remote()
+            if now == self.commit:  # The remote says no, or a rival's push has the ref locked.
                 if tries == 1:
                     raise
                 time.sleep(0.3)
@@ -183,25 +186,25 @@ class _Hold:
         self.commit = commit
         return True
 
-    def _on_origin(self) -> str:
-        return _remote(self._git, "ls-remote", "origin", self.ref).partition("\t")[0]
+    def _on_remote(self) -> str:
+        return _ask(self._git, "ls-remote", "--", self._remote.source, self.ref).partition("\t")[0]
 
 
 def _ref(id: str) -> str:
     return REFS + quote(id, safe="").replace(".", "%2E").replace("~", "%7E")
 
 
-def _read(git: Git, pattern: str) -> dict[str, Claim]:
-    if not _remote(git, "ls-remote", "origin", pattern):
+def _read(git: Git, remote: Remote, pattern: str) -> dict[str, Claim]:
+    if not _ask(git, "ls-remote", "--", remote.source, pattern):
         return {}
-    address = git("remote", "get-url", "origin")
+    address = git("ls-remote", "--get-url", "--", remote.source)
     with tempfile.TemporaryDirectory(prefix="ship-claims-") as folder:
-        # The clone's settings say how origin is reached, and a scratch repository takes the refs.
+        # The clone's settings say how to reach it, and a scratch repository takes the refs.
         git("init", "-q", "--bare", "--template=", folder)
         settings = git("rev-parse", "--path-format=absolute", "--git-path", "config")
         scratch = git.using(GIT_DIR=folder)
-        fetch = ("fetch", *_ALONE, "--no-tags", "--no-auto-gc", address, f"{REFS}*:{REFS}*")
-        _remote(scratch, "-c", f"include.path={settings}", *fetch)
+        fetch = ("fetch", "--quiet", "--no-recurse-submodules", "--no-tags", "--no-auto-gc", "--")
+        _ask(scratch, "-c", f"include.path={settings}", *fetch, address, f"{REFS}*:{REFS}*")
         listing = scratch("for-each-ref", "--format=%(refname:lstrip=3) %(objectname) %(subject)")
     rows = (line.split(" ", 2) for line in listing.split("\n") if line)
     return {unquote(name): _parsed(text).but(commit=commit) for name, commit, text in rows}
@@ -214,11 +217,11 @@ def _parsed(text: str) -> Claim:
         return Claim()
 
 
-def _remote(git: Git, *args: str) -> str:
+def _ask(git: Git, *args: str) -> str:
     try:
         return git(*args, timeout=_SECONDS)
     except subprocess.TimeoutExpired:
-        raise Unavailable("origin did not answer about ship's claims in time.") from None
+        raise Unavailable("The remote did not answer about ship's claims in time.") from None
     except GitFailed as failure:
         said = one_line(failure.stderr, 600)
-        raise Unavailable(f"{REFS} on origin could not be read or written: {said}") from None
+        raise Unavailable(f"{REFS} on the remote could not be read or written: {said}") from None

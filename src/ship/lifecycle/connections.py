@@ -81,9 +81,10 @@ async def _forge(project: Project, settings: Settings) -> AsyncIterator[Finding]
     origin = hosts.locate(project, settings)
     if origin and (kind := hosts.kind_of(origin, settings)):
         wanted = bool(settings.forge.kind or settings.forge.url)
-        yield await _repository("forge", kind, origin, settings, wanted=wanted)
+        fork = hosts.fork_of(project, settings, origin)
+        yield await _repository("forge", kind, origin, fork, settings, wanted=wanted)
     elif settings.forge.kind:
-        detail = f"`forge.kind` is {settings.forge.kind}, but `origin` is no address on a forge."
+        detail = f"`forge.kind` is {settings.forge.kind}, but no remote is an address on a forge."
         yield Finding("forge", Health.FAILED, detail, _ADD_ORIGIN)
 
 
@@ -99,16 +100,17 @@ async def _tracker(project: Project, settings: Settings) -> AsyncIterator[Findin
     elif kind != "folder":
         wanted = bool(settings.tracker.kind)
         if (origin := hosts.locate(project, settings)) is None:
-            raise ShipError(f"The {kind} tracker is at `origin`, and there is none.", _ADD_ORIGIN)
+            raise ShipError(f"The {kind} tracker is at the remote, and there is none.", _ADD_ORIGIN)
         origin = origin.at(settings.tracker.url) if wanted else origin
-        finding = await _repository("tracker", kind, origin, settings, wanted=wanted)
+        fork = hosts.fork_of(project, settings, origin)
+        finding = await _repository("tracker", kind, origin, fork, settings, wanted=wanted)
         # An inferred tracker is the forge, whose faults have just been told.
         if wanted or finding.status is Health.OK:
             yield finding
 
 
 async def _repository(
-    name: str, kind: str, origin: Origin, settings: Settings, *, wanted: bool
+    name: str, kind: str, origin: Origin, fork: Origin | None, settings: Settings, *, wanted: bool
 ) -> Finding:
     """Builds need no forge, so one that was only inferred may be without a credential."""
     try:
@@ -116,7 +118,7 @@ async def _repository(
         service = access.connect(kind, origin)
     except ShipError as error:
         return Finding(name, Health.FAILED if wanted else Health.WARNING, error.cause, error.fix)
-    return await access.to_repository(name, service)
+    return await access.to_repository(name, service, fork)
 
 
 async def _states(tracker: Tracker, kind: str, states: States) -> Finding:

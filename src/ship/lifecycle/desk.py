@@ -1,6 +1,7 @@
 """What the lifecycle works with: a session, and the services outside, each opened when needed."""
 
 import asyncio
+import re
 import subprocess
 from collections.abc import Awaitable, Callable
 from functools import cached_property
@@ -10,14 +11,19 @@ from ship.errors import ShipError
 from ship.forges import choose as forges
 from ship.forges.protocol import Forge
 from ship.lifecycle.claims import Claims, Errand, confirm
-from ship.lifecycle.delivery import Delivery, every, load
+from ship.lifecycle.delivery import GOING, Delivery, Stage, every, load
 from ship.loop.session import Session
+from ship.services import origin as origins
 from ship.services.remote import Refused, Unavailable
 from ship.store.items import id_of
 from ship.text import one_line
 from ship.trackers import choose as trackers
 from ship.trackers.protocol import Tracker
+from ship.workspace import lfs
 from ship.workspace.git import Git, GitFailed
+from ship.workspace.remotes import PUSH, Remote, Remotes
+from ship.workspace.remotes import find as find_remotes
+from ship.workspace.secrets import mask
 
 REMOTE_SECONDS = 600
 
@@ -38,11 +44,22 @@ class Desk:
 
     @cached_property
     def forge(self) -> Forge | None:
+        self._require_same_upstream()
         return forges.forge(self.session.project, self.session.settings)
 
-    @cached_property
+    @property
     def has_remote(self) -> bool:
-        return self.session.git.maybe("remote", "get-url", "origin") is not None
+        return self._remotes is not None
+
+    @property
+    def remotes(self) -> Remotes:
+        """Only where it `has_remote`."""
+        assert self._remotes
+        return self._remotes
+
+    @cached_property
+    def _remotes(self) -> Remotes | None:
+        return find_remotes(self.session.git, self.session.settings.base_branch)
 
     @cached_property
     def git(self) -> Git:
@@ -51,7 +68,7 @@ class Desk:
 
     @cached_property
     def claims(self) -> Claims:
-        return Claims(self.session, self.git)
+        return Claims(self.session, self.git, self.remotes.push)
 
     async def claimed[T](
         self, id: str, job: Callable[[], Awaitable[T]], errand: Errand = Errand.WORK
@@ -65,6 +82,7 @@ class Desk:
     def tracker(self, reference: str | None = None) -> Tracker:
         asked = (self.session.project, self.session.settings, reference)
         if (kind := trackers.kind(*asked)) not in self._trackers:
+            self._require_same_upstream()
             self._trackers[kind] = trackers.tracker(*asked)
         return self._trackers[kind]
 
@@ -84,36 +102,70 @@ class Desk:
             return None
 
     async def remote(self, *args: str) -> str:
-        """A git command that talks to origin. One at a time, since they lock the same refs."""
+        """A git command that talks to a remote."""
+        return await self._talk(args[0], lambda: self.git(*args, timeout=REMOTE_SECONDS))
+
+    async def fetch(self, name: str) -> str | None:
+        """Upstream's commit for a branch or a full ref. None if there is none."""
+        return await self._fetch(self.remotes.upstream, name) if self.has_remote else None
+
+    async def fetch_own(self, branch: str) -> str | None:
+        """The same from where ship pushes."""
+        return await self._fetch(self.remotes.push, branch) if self.has_remote else None
+
+    async def push(self, commit: str, branch: str) -> None:
+        """Never forced, so that it cannot overwrite anyone's commits."""
+        ref = f"refs/heads/{branch}"
+        await self._talk("lfs push", lambda: lfs.upload(self.git, self.remotes, commit, ref))
+        await confirm()
+        await self.remote(*PUSH, "--", self.remotes.push.name, f"{commit}:{ref}")
+
+    async def _fetch(self, remote: Remote, name: str) -> str | None:
+        ref = name if name.startswith("refs/") else f"refs/heads/{name}"
+        branch = ref.removeprefix("refs/heads/")
+        copy = remote.ref(branch) if branch != ref else f"refs/ship/fetched/{ref[5:]}"
+        quietly = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        try:
+            await self.remote(
+                "fetch", *quietly, "--no-auto-gc", "--", remote.source, f"+{ref}:{copy}"
+            )
+        except Unavailable:
+            if ref in (await self.remote("ls-remote", "--", remote.source, ref)).split():
+                raise
+            return None
+        if commit := self.git.commit_of(copy):
+            await self._talk("lfs fetch", lambda: lfs.download(self.git, remote, commit))
+        return commit
+
+    async def _talk[T](self, command: str, work: Callable[[], T]) -> T:
+        """One at a time, since they lock the same refs."""
         try:
             async with self._turn:
-                return await asyncio.to_thread(self.git, *args, timeout=REMOTE_SECONDS)
+                return await asyncio.to_thread(work)
         except subprocess.TimeoutExpired:
-            raise Unavailable(f"origin did not finish `git {args[0]}` in time.") from None
+            raise Unavailable(f"The remote did not finish `git {command}` in time.") from None
         except GitFailed as failure:
-            cause = f"`git {args[0]}` failed: {one_line(failure.stderr, 600)}"
+            cause = f"`git {command}` failed: {one_line(mask(failure.stderr), 600)}"
             if "rejected]" in failure.stderr:
                 raise Refused(cause, "Settle that with the remote, then run `ship`.") from None
             raise Unavailable(cause) from None
 
-    async def fetch(self, name: str) -> str | None:
-        """Origin's commit for a branch or a full ref. None if there is none."""
-        if not self.has_remote:
-            return None
-        ref = name if name.startswith("refs/") else f"refs/heads/{name}"
-        branch = ref.removeprefix("refs/heads/")
-        copy = f"refs/remotes/origin/{branch}" if branch != ref else f"refs/ship/fetched/{ref[5:]}"
-        quietly = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
-        try:
-            await self.remote("fetch", *quietly, "--no-auto-gc", "origin", f"+{ref}:{copy}")
-        except Unavailable:
-            if ref in (await self.remote("ls-remote", "origin", ref)).split():
-                raise
-            return None
-        return self.git.commit_of(copy)
-
-    async def push(self, commit: str, branch: str) -> None:
-        """Never forced, so that it cannot overwrite anyone's commits."""
-        only = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
-        await confirm()
-        await self.remote("push", *only, "origin", f"{commit}:refs/heads/{branch}")
+    def _require_same_upstream(self) -> None:
+        """The number of a pull request or an issue means something else in another repository."""
+        git, upstream = self.session.git, self._remotes.upstream.name if self._remotes else ""
+        if not (home := origins.of(git, upstream)):
+            return
+        for name in set(git("remote").split()) - {upstream}:
+            other = origins.of(git, name)
+            if not other or other.slug.casefold() == home.slug.casefold():
+                continue
+            there = re.compile(rf"(?i)/{re.escape(other.slug)}/(pulls?|issues)/")
+            for delivery in every(self.session.store, stage=(*GOING, Stage.MERGED)):
+                if there.search(delivery.url or delivery.ticket_url):
+                    base = delivery.base_branch
+                    raise ShipError(
+                        f"The work on {delivery.branch} belongs to `{name}`, "
+                        f"and the base branch now tracks `{upstream}`.",
+                        f"Run `git branch --set-upstream-to {name}/{base} {base}`, and change "
+                        "it back when that work is closed, or merged and cleaned up.",
+                    )

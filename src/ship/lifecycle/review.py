@@ -35,7 +35,7 @@ async def receive(desk: Desk, reference: str) -> Guest:
     """Fetch a pull request, and put the session under its base's rules, with nothing to lend."""
     pull = await read(forge_of(desk), number_of(desk, reference))
     change, session = await change_of(desk, pull), desk.session
-    tip = desk.git.commit_of(f"refs/remotes/origin/{pull.base_branch}")
+    tip = desk.git.commit_of(desk.remotes.upstream.ref(pull.base_branch))
     session.rules = rules_at(session.project, tip or change.base)
     session.worktrees = Worktrees(session.project, session.rules, session.emit, trusted=False)
     return Guest(pull, Target(change, f"pull request {pull.number}", pull.head))

@@ -39,6 +39,12 @@ def commit_message(brief: Brief, proposed: str | None = None) -> str:
     return subject if said_already or not goal else f"{subject}\n\n{goal}"
 
 
+def with_subject(message: str, subject: str | None) -> str:
+    """For a project whose hooks want another form than the conventional one."""
+    _, newline, body = message.partition("\n")
+    return f"{line}{newline}{body}" if (line := one_line(subject or "", 200)) else message
+
+
 def _subject(brief: Brief, proposed: str) -> str:
     title = one_line(brief.title).rstrip(".")
     if ready := next(filter(_CONVENTIONAL.fullmatch, (proposed, title)), None):

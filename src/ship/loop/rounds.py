@@ -1,5 +1,7 @@
 """The loop: build, prove, grade, land. Each step does one thing, and `decide` says what follows."""
 
+import json
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -15,7 +17,7 @@ from ship.loop.evidence import weigh
 from ship.loop.generator import generate
 from ship.loop.landing import Aside, Candidate, Clashed, OnBranch
 from ship.loop.ledger import Ledger
-from ship.loop.message import commit_message, signed
+from ship.loop.message import commit_message, signed, with_subject
 from ship.loop.preview import previewed
 from ship.loop.run import Run
 from ship.loop.work import Step, Stop, Work
@@ -25,10 +27,10 @@ from ship.proof.receipt import Result
 from ship.proof.results import Proof
 from ship.store.items import State
 from ship.tasks import alongside
-from ship.text import one_line
-from ship.workspace.branch import set_aside, take_back
+from ship.text import fenced, one_line, trimmed
+from ship.workspace.branch import DETACHED, set_aside, take_back
 from ship.workspace.checkout import TooLarge
-from ship.workspace.hooks import run_hooks
+from ship.workspace.hooks import COMMIT, MESSAGE, HookResult, run_hooks
 from ship.workspace.worktrees import Worktree
 
 
@@ -73,7 +75,7 @@ class Rounds:
             async with alongside(self._require_green_base()):
                 gathered = await self._generate(worktree, Gathered)
         # A hook that formats must have its way before the files are frozen.
-        await run_hooks(self._session.project, worktree, self.work.base, "test: add the evidence")
+        await self._run_hooks(worktree, "test: add the evidence", ["pre-commit"])
         self._keep(await worktree.snapshot())
         await self._require_green_base()
         return await weigh(self._run, self._ledger.id, self.work, gathered)
@@ -85,16 +87,35 @@ class Rounds:
                 return self.work
             async with alongside(self._require_green_base()):
                 built = await self._generate(worktree, Built)
-        message = commit_message(self.work.brief, built.subject)
-        if self._run.branch.own:
-            message = signed(message, self._ledger.id)
-        hooks = await run_hooks(self._session.project, worktree, self.work.base, message)
+        hooks = await self._commit_hooks(worktree, built.subject)
         tree = self._keep(await worktree.snapshot())
         work = decide.after_reply(self.work, built, hooks.message)
         work = decide.after_build(work, tree, self._git.tree_of(work.unbuilt))
         if hooks.passed or work.stop:
             return work
-        return self._refused(work, "commit hooks", "refused", hooks.output)
+        self._session.emit(Note(f"The commit was refused:\n{trimmed(hooks.output, 1500)}", True))
+        if hooks.refused_by in MESSAGE:
+            news = "The `subject` of your reply is the first line of the commit message, which was:"
+            work = work.but(news=(f"{news}\n{fenced(hooks.message)}",))
+        quoted = json.dumps(one_line(trimmed(hooks.output, 400)), ensure_ascii=False)
+        return self._refused(work, "commit hooks", f"refused, saying {quoted}", hooks.output)
+
+    async def _commit_hooks(self, worktree: Worktree, subject: str | None) -> HookResult:
+        """If the conventional message is refused, the generator's subject is tried as it is."""
+        usual = commit_message(self.work.brief, subject)
+        for message in dict.fromkeys([usual, with_subject(usual, subject)]):
+            text = signed(message, self._ledger.id) if self._run.branch.own else message
+            result = await self._run_hooks(worktree, text, COMMIT)
+            if result.refused_by not in MESSAGE:
+                return result
+        return result
+
+    async def _run_hooks(
+        self, worktree: Worktree, message: str, events: Sequence[str]
+    ) -> HookResult:
+        branch = None if self._run.branch.name == DETACHED else self._run.branch.name
+        project, base = self._session.project, self.work.base
+        return await run_hooks(project, worktree, base, message, branch, events)
 
     def _refused(self, work: Work, by: str, problem: str, output: str) -> Work:
         """Files that cannot be committed go back to the generator, as a red gate does."""

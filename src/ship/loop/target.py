@@ -3,15 +3,17 @@
 import os
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ship import config
 from ship.errors import ShipError
 from ship.instructions import Instructions, Pinned
 from ship.project import Project
 from ship.rules import Rules
-from ship.workspace.branch import LASTING
+from ship.workspace import remotes
 from ship.workspace.git import Change, Git
 
 _RULES = (
@@ -31,9 +33,19 @@ class Target:
     """The last real commit of the change. Uncommitted work has none."""
 
 
-def resolve(git: Git, revision: str | None, base: str | None) -> Target:
+def base_branch_of(project: Project) -> str | None:
+    """Settings that cannot be read may be the change's own, and `rules_for` deals with those."""
+    with suppress(ShipError):
+        return config.load(project.folder / "config.json", project.root)[0].base_branch
+    return None
+
+
+def resolve(
+    git: Git, revision: str | None, base: str | None, base_branch: str | None = None
+) -> Target:
+    """`base` is the flag, and `base_branch` the setting."""
     if revision is None:
-        return _current_work(git, base)
+        return _current_work(git, base, base_branch)
     start, dots, end = revision.replace("...", "..").partition("..")
     if dots and base:
         raise ShipError(f"`{revision}` already names a base.", "Leave out --base.")
@@ -43,15 +55,15 @@ def resolve(git: Git, revision: str | None, base: str | None) -> Target:
     is_branch = revision != "HEAD" and git(
         "rev-parse", "--symbolic-full-name", revision
     ).startswith(("refs/heads/", "refs/remotes/"))
-    usual = _base_branch(git) if is_branch else None
+    usual = _base_branch(git, base_branch) if is_branch and not base else None
     if start := base or (usual if usual and not git.contains(usual, head) else ""):
         return _since(git, start, revision)
     return _single(git, head)
 
 
-def _current_work(git: Git, base: str | None) -> Target:
+def _current_work(git: Git, base: str | None, base_branch: str | None) -> Target:
     head, branch = _commit(git, "HEAD"), git("branch", "--show-current")
-    base = base or _base_branch(git, preferring=branch)
+    base = base or _base_branch(git, base_branch, preferring=branch)
     start = _fork_point(git, base, head) if base else head
     tree = _working_tree(git, head)
     if tree != git.tree_of(head):
@@ -95,14 +107,24 @@ def _too_shallow(cause: str) -> ShipError:
     return ShipError(cause, "Fetch more history (git fetch --unshallow), or name another --base.")
 
 
-def _base_branch(git: Git, preferring: str = "") -> str | None:
-    """Of a base branch and its copy on origin, the one that leaves less in the change."""
-    remote_head = git.maybe("symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
-    named = (os.getenv("GITHUB_BASE_REF"), remote_head.removeprefix("origin/"), *LASTING)
-    for name in filter(None, named):
-        if copies := [copy for copy in (name, f"origin/{name}") if git.commit_of(copy)]:
+def _base_branch(git: Git, setting: str | None, preferring: str = "") -> str | None:
+    """Of a base branch and its copy on upstream, the one that leaves less in the change."""
+    found = remotes.find(git, setting)
+    usual = (found and remotes.default_branch(git, found.upstream.name), *remotes.LASTING)
+    for name in filter(None, (os.getenv("GITHUB_BASE_REF"), *([setting] if setting else usual))):
+        places = {name: f"refs/heads/{name}"}
+        if found:
+            places[f"{found.upstream.name}/{name}"] = found.upstream.ref(name)
+        if copies := [
+            copy for copy, ref in places.items() if git.maybe("show-ref", "--verify", ref)
+        ]:
             behind = name != preferring and git.contains(copies[-1], copies[0])
             return copies[-1] if behind else copies[0]
+    if setting:
+        raise ShipError(
+            f"`base_branch` is `{setting}`, and this clone has no such branch.",
+            "Fetch it, correct the setting, or name another base with --base.",
+        )
     return None
 
 

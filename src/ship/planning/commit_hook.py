@@ -14,7 +14,7 @@ from ship.proof.results import GateKind, GateResult
 from ship.rules import Rules
 from ship.text import read_text, write_text
 from ship.workspace.git import Change, Git
-from ship.workspace.hooks import KEPT, MARK, hooks_folder
+from ship.workspace.hook_files import KEPT, MARK, hooks_folder
 lazy from ship.loop import waivers
 lazy from ship.proof.prover import Prover
 lazy from ship.proof.trial_records import remembered

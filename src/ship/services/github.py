@@ -52,6 +52,10 @@ def nodes(connection: Json | None) -> list[Json]:
     return [node for node in dig(connection, "nodes") or () if node]
 
 
+def root_of(origin: Origin) -> str:
+    return f"repository(owner: {literal(origin.owner)}, name: {literal(origin.repo)})"
+
+
 class GitHub:
     def __init__(self, origin: Origin | None) -> None:
         if origin is None:
@@ -65,7 +69,7 @@ class GitHub:
         self.slug = origin.slug
         self.api = f"https://api.{self.origin.host}" if hosted else f"{origin.site}/api"
         self._rest = f"{'' if hosted else '/v3'}/repos/{self.slug}"
-        self.root = f"repository(owner: {literal(origin.owner)}, name: {literal(origin.repo)})"
+        self.root = root_of(origin)
         self.lacks: set[str] = set()
         """Optional fields that this server has turned out not to offer."""
         headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/vnd.github+json"}

@@ -143,7 +143,7 @@ class Http:
         if response.is_redirect:
             return Refused(
                 f"{self.name} has moved to {one_line(headers.get('location', ''), 200)}.",
-                "Put the new address in `origin`, or in the settings.",
+                "Put the new address in git's remote, or in the settings.",
             )
         return Refused(
             f"{self.name} refused (HTTP {status}): {said(response)}",

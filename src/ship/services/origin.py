@@ -1,4 +1,4 @@
-"""Where `origin` is: the forge's address, and the repository there."""
+"""Where a remote leads: the forge's address, and the repository there."""
 
 import base64
 import re
@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from ship.errors import ShipError
 from ship.workspace.git import Git, settings_as_variables
+from ship.workspace.remotes import push_addresses
 
 _SCP_LIKE = re.compile(r"(?P<host>(?:[^/@:]+@)?(?:\[[^/\]]+\]|[^/:]+)):(?!//|:)/?(?P<path>.+)")
 _NAME = re.compile(r"(?!\.+$)[\w.~-]+")
@@ -43,6 +44,9 @@ class Origin:
         if self.scheme == "ssh":
             return f"https://{host}"
         return f"{self.scheme}://{host}{f':{self.port}' if self.port else ''}{self.prefix}"
+
+    def is_owned_by(self, login: str | None) -> bool:
+        return self.owner.casefold() == (login or "").casefold()
 
     def at(self, url: str | None) -> Origin:
         """The same repository, on the forge at a `url` from the user's own settings."""
@@ -88,12 +92,23 @@ def parse(address: str) -> Origin | None:
     )
 
 
-def of(git: Git) -> Origin | None:
+def of(git: Git, remote: str) -> Origin | None:
     """The address that git uses, or the one as written where `insteadOf` makes a path of it."""
-    for question in (("remote", "get-url", "origin"), ("config", "remote.origin.url")):
-        if origin := parse(git.maybe(*question) or ""):
-            return replace(origin, host=_behind(origin.host)) if origin.scheme == "ssh" else origin
-    return None
+    used, written = ("remote", "get-url", "--", remote), ("config", f"remote.{remote}.url")
+    return _resolved(git.maybe(*used)) or _resolved(git.maybe(*written))
+
+
+def pushed_to(git: Git, remote: str) -> list[Origin]:
+    """The same for a push, which can go to several."""
+    written = git.maybe("config", f"remote.{remote}.pushurl")
+    found = [*filter(None, map(_resolved, push_addresses(git, remote)))]
+    return found or [*filter(None, [_resolved(written) if written else of(git, remote)])]
+
+
+def _resolved(address: str | None) -> Origin | None:
+    if (origin := parse(address or "")) and origin.scheme == "ssh":
+        return replace(origin, host=_behind(origin.host))
+    return origin
 
 
 def _behind(alias: str) -> str:

@@ -96,7 +96,7 @@ def _origin(project: Project, settings: Settings) -> Origin:
     origin = hosts.locate(project, settings)
     if origin is None:
         raise ShipError(
-            "Issues are read from the forge at `origin`, and this repository has none.",
+            "Issues are read from the forge at a remote, and this repository has none.",
             "Add it with `git remote add origin ADDRESS`, or keep tickets in .ship/tickets/.",
         )
     return origin.at(settings.tracker.url) if settings.tracker.kind in _ON_A_FORGE else origin

@@ -15,8 +15,6 @@ from ship.workspace.git import Change, Git, GitFailed
 from ship.workspace.pool import holds_branch
 
 DETACHED = "HEAD"
-LASTING = ("main", "master", "trunk", "develop")
-"""The usual names of a base branch."""
 SIGNING_SECONDS = 30
 
 

@@ -1,7 +1,6 @@
 """Git's side of a worktree. Nothing here goes through its `.git` file, which may be forged."""
 
 import os
-import shlex
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +11,7 @@ from pathlib import Path
 from ship.errors import NotShipped, ShipError
 from ship.project import Project
 from ship.text import one_line
+from ship.workspace import filters
 from ship.workspace.git import Change, Git, settings_as_variables
 from ship.workspace.leftovers import emptied, remove, vacated
 from ship.workspace.pool import Slot, digest, lock
@@ -246,15 +246,8 @@ class Checkout:
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        # A filter may name a script by a relative path. The user's copy is the one to run.
-        query = ("config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$")
-        entries = (Git(self._project.root).maybe(*query) or "").split("\0")
-        filters = {
-            key: f"cd {shlex.quote(str(self._project.root)).replace('%', '%%')} && {command}"
-            for key, _, command in (entry.partition("\n") for entry in entries)
-            if command and not key.startswith("filter.lfs.")
-        }
-        return settings_as_variables((_PLAIN | filters).items())
+        own = filters.settings(self._project, set_git_dir=False)
+        return settings_as_variables((_PLAIN | own).items())
 
 
 def _joined(names: Iterable[str]) -> bytes:

@@ -121,11 +121,16 @@ def repository_settings(git_dir: Path) -> ToolSettings | None:
     return next((file for file in _read("GIT_CONFIG", git_dir / "config") if file.has_secret), None)
 
 
+def without_secrets(text: str) -> str:
+    """Settings lose the lines that hold one, and addresses their logins."""
+    text = _SECRET_LINE.sub("", re.sub(r"(?<=https://)[^\s/@]+@", "", text))
+    return re.sub(r"(?<=://)[^\s/@]+:[^\s/@]+@", "", text)
+
+
 def _read(variable: str, path: Path) -> Iterator[ToolSettings]:
     if os.path.isfile(path) and os.access(path, os.R_OK):
         text = path.read_text(errors="replace")
-        harmless = _SECRET_LINE.sub("", re.sub(r"(?<=https://)[^\s/@]+@", "", text))
-        harmless = re.sub(r"(?<=://)[^\s/@]+:[^\s/@]+@", "", harmless)
+        harmless = without_secrets(text)
         if variable.startswith("NPM"):
             harmless = _NO_SETTING.sub("", harmless)
         yield ToolSettings(variable, real(path), harmless, harmless != text)

@@ -15,7 +15,17 @@ from typing import NamedTuple
 from ship.errors import ShipError
 
 # A hook or a monitor may be a file that an agent wrote, and these commands run unconfined.
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false")
+_EVENTS = (
+    "reference-transaction",
+    "post-index-change",
+    "post-checkout",
+    "post-merge",
+    "pre-auto-gc",
+)
+_SETTINGS = (
+    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false"),
+    *(f"hook.{event}.enabled=false" for event in _EVENTS),
+)
 # Git exports these to hooks, and they would redirect every command to the caller's index.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 _SCRIBE = {
@@ -88,6 +98,13 @@ class Git:
     def fields(self, *args: str) -> list[str]:
         """The output of a command that was given `-z`."""
         return self(*args).split("\0")[:-1]
+
+    def settings(self, *query: str) -> list[tuple[str, str | None]]:
+        """What `git config` lists from files, in order. A key alone has no value."""
+        fields = (self.maybe("config", "-z", "--show-scope", *query) or "").split("\0")
+        listed = zip(fields[::2], fields[1::2], strict=False)
+        entries = (entry.partition("\n") for scope, entry in listed if scope != "command")
+        return [(key, value if has_value else None) for key, has_value, value in entries]
 
     def using(self, **env: str) -> Git:
         return replace(self, env={**self.env, **env})

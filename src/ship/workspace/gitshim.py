@@ -1,12 +1,14 @@
 """A `git` that can stage in a worktree whose repository it cannot write to."""
 
+import json
 import shlex
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from ship.project import Project
 from ship.text import write_text
-from ship.workspace import caches
+from ship.workspace import caches, filters
 from ship.workspace.lifeline import write_script
 
 _SHARED = "objects refs packed-refs reftable shallow info hooks lfs modules worktrees"
@@ -46,17 +48,24 @@ case $place in "$here"*)
     fi
     export GIT_INDEX_FILE="${GIT_INDEX_FILE:-$own/index}"
     export GIT_OBJECT_DIRECTORY="${GIT_OBJECT_DIRECTORY:-$own/objects}"
+    # Git LFS reads the repository's objects through this, and writes new ones to its storage.
+    export GIT_ALTERNATE_OBJECT_DIRECTORIES="${GIT_ALTERNATE_OBJECT_DIRECTORIES:-$alternate}"
+    eval "set -- $options"' "$@"'
 esac
 exec "$git" "$@"
 """
 
 
-def folder(root: Path, common: Path, scratch: Path, config: str | None = None) -> Path:
+def folder(root: Path, project: Project, scratch: Path, config: str | None = None) -> Path:
     """For the front of PATH. The index and new objects go under `scratch/git`.
 
     `config` stands in for the repository's settings, where those are hidden.
     """
-    facts = {"git": shutil.which("git"), "root": root, "common": common, "own": scratch / "git"}
+    common, own = project.git_dir, scratch / "git"
+    facts = {"git": shutil.which("git"), "root": root, "common": common, "own": own}
+    facts["alternate"] = json.dumps(str(common / "objects"), ensure_ascii=False)
+    options = filters.settings(project) | {"lfs.storage": str(own / "lfs")}
+    facts["options"] = shlex.join(w for pair in options.items() for w in ("-c", "=".join(pair)))
     facts["likeness"] = "" if config is None else _likeness(common, config)
     settings = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in facts.items())
     script = f"#!/bin/sh\n{settings}{_SCRIPT}"

@@ -127,9 +127,7 @@ def confine(
     # Java ignores TMPDIR, and cannot write to /tmp here.
     java = (variables.get("JAVA_TOOL_OPTIONS"), f'-Djava.io.tmpdir="{tmp}"')
     variables["JAVA_TOOL_OPTIONS"] = " ".join(filter(None, java))
-    shims = gitshim.folder(
-        real(root), project.git_dir, real(scratch), git.harmless if git else None
-    )
+    shims = gitshim.folder(real(root), project, real(scratch), git.harmless if git else None)
     variables["PATH"] = f"{shims}{os.pathsep}{variables.get('PATH', os.defpath)}"
     return Sandbox(root, scratch, variables, policy)
 

@@ -18,8 +18,8 @@ from ship.lifecycle.desk import Desk
 from ship.lifecycle.watching.sighting import read
 from ship.services.remote import Refused
 from ship.store.items import State
-from ship.workspace.branch import LASTING
 from ship.workspace.git import GitFailed
+from ship.workspace.remotes import LASTING
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ async def remnant_of(desk: Desk, forge: Forge, number: int) -> Delivery:
     """A merged pull request that ship did not open. Only the user's own topic branch may go."""
     pull = await read(forge, number)
     lasting = (*LASTING, desk.session.settings.base_branch, await forge.default_branch())
-    own = not pull.from_fork and pull.branch not in lasting and pull.author == await forge.whoami()
+    own = not pull.foreign and pull.branch not in lasting and pull.author == await forge.whoami()
     into = await forge.find(base_branch=pull.branch, open_only=False) if own else []
     topic = own and not any(other.state is PullState.MERGED for other in into)
     return Delivery(

@@ -35,9 +35,11 @@ async def remains_of(desk: Desk, delivery: Delivery) -> Remains:
     git, worktrees, branch = desk.session.git, desk.session.worktrees, delivery.branch
     pull = await pull_of(desk, delivery)
     base = await fresh_base(desk, pull.base_branch if pull else delivery.base_branch)
-    local, remote = git.tip_of(branch), await desk.fetch(branch)
+    local, remote = git.tip_of(branch), await desk.fetch_own(branch)
     claim = await _claim(desk, pull)
-    ends = {branch: local, f"origin/{branch}": remote}
+    ends = {branch: local}
+    if remote:
+        ends[f"{desk.remotes.push.name}/{branch}"] = remote
     if not (local or remote):
         ends[branch] = claim.head if claim else handed_over(desk, delivery)
     if (head := worktrees.head_of(delivery.id)) not in ends.values():
@@ -65,7 +67,7 @@ async def remains_of(desk: Desk, delivery: Delivery) -> Remains:
 
 
 async def fresh_base(desk: Desk, branch: str) -> Base:
-    """Origin's, where there is one. A base that was itself merged away gives way to the default."""
+    """Upstream's, where there is one. A base that was merged away gives way to the default."""
     if not desk.has_remote:
         commit = desk.session.git.tip_of(branch)
     elif not (commit := await desk.fetch(branch)) and desk.forge:

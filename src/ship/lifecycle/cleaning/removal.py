@@ -19,6 +19,7 @@ from ship.workspace.branch import Branch, InTheWay
 from ship.workspace.checkouts import linked
 from ship.workspace.git import Change, Git
 from ship.workspace.pool import Pool, Slot
+from ship.workspace.remotes import PUSH
 
 PASSES = 3
 """A supervisor may start a new process while the old ones are stopping."""
@@ -70,7 +71,7 @@ class Removal:
             return
         try:
             if not git.contains(base.commit, tip):
-                raise InTheWay("it has commits that origin lacks")
+                raise InTheWay("it has commits that the remote lacks")
             Branch(git, base.branch, tip).advance(Change(tip, base.commit))
             self._note(Did.UPDATED, f"{base.branch} to {base.commit[:7]}")
         except InTheWay as obstacle:
@@ -79,7 +80,8 @@ class Removal:
     async def _retarget(self, base: Base) -> None:
         """A forge closes the pull requests whose base branch is deleted."""
         forge, store, branch = self.desk.forge, self.desk.session.store, self.delivery.branch
-        if forge and (stacked := await forge.find(base_branch=branch)):
+        # Upstream's branch of the same name as one in a fork is not going anywhere.
+        if forge and not forge.fork and (stacked := await forge.find(base_branch=branch)):
             for pull in stacked:
                 await forge.edit(pull.number, base_branch=base.branch)
                 self._note(Did.RETARGETED, f"pull request {pull.number} to {base.branch}")
@@ -127,7 +129,7 @@ class Removal:
         taken = any(each.branch == base.branch for each in linked(git))
         tip = git.tip_of(base.branch)
         if not tip:
-            git("branch", base.branch, f"refs/remotes/origin/{base.branch}")
+            git("branch", base.branch, self.desk.remotes.upstream.ref(base.branch))
         target = ("--detach", base.commit) if taken else ("--no-guess", base.branch)
         git("switch", "--quiet", "--no-overwrite-ignore", *target)
         where = f"{base.commit[:7]}, since {base.branch} is in use" if taken else base.branch
@@ -155,12 +157,15 @@ class Removal:
             git("update-ref", "--no-deref", "-d", ref, remains.local)
             self._note(Did.REMOVED, f"branch {branch} (was {remains.local[:7]})")
         git.maybe("config", "--local", "--remove-section", f"branch.{branch}")
+        if not self.desk.has_remote:
+            return
+        remote = self.desk.remotes.push
         # The forge may have deleted it meanwhile, as many do after a merge.
-        if remains.remote and await self.desk.fetch(branch):
+        if remains.remote and await self.desk.fetch_own(branch):
             lease = f"--force-with-lease={ref}:{remains.remote}"
-            await self.desk.remote("push", "-q", "--no-follow-tags", lease, "origin", f":{ref}")
-            self._note(Did.REMOVED, f"branch origin/{branch} (was {remains.remote[:7]})")
-        git("update-ref", "--no-deref", "-d", f"refs/remotes/origin/{branch}")
+            await self.desk.remote(*PUSH, lease, "--", remote.name, f":{ref}")
+            self._note(Did.REMOVED, f"branch {remote.name}/{branch} (was {remains.remote[:7]})")
+        git("update-ref", "--no-deref", "-d", remote.ref(branch))
 
     def _delete_own_refs(self, base: Base) -> None:
         git, work = self.desk.session.git, work_ref(self.delivery.id)

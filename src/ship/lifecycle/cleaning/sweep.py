@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from ship.errors import ShipError
 from ship.lifecycle.cleaning.containment import in_base
@@ -10,17 +11,28 @@ from ship.lifecycle.cleaning.leftovers import Kind, Leftover, Sweep
 from ship.lifecycle.cleaning.orphans import orphans
 from ship.lifecycle.delivery import UNCLEANED, Delivery, Stage, every
 from ship.lifecycle.desk import Desk
-from ship.lifecycle.tickets.own_branch import default_in, usual_base
+from ship.lifecycle.tickets.own_branch import upstream_default, usual_base
 from ship.store.items import shown
-from ship.workspace.branch import LASTING
 from ship.workspace.checkouts import Linked, linked
 from ship.workspace.git import Git
 from ship.workspace.pool import Pool
+from ship.workspace.remotes import LASTING
 
 MAX_COMPARED = 100
 """Branches whose content is compared with the base, to find squashes. Ancestry has no limit."""
 
-_REMOTE = "refs/remotes/origin/"
+
+@dataclass(frozen=True)
+class _Branch:
+    name: str
+    remote: str | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"refs/remotes/{self}" if self.remote else f"refs/heads/{self}"
+
+    def __str__(self) -> str:
+        return f"{self.remote}/{self.name}" if self.remote else self.name
 
 
 async def sweep(desk: Desk) -> Sweep:
@@ -28,38 +40,41 @@ async def sweep(desk: Desk) -> Sweep:
     pool, checkouts = Pool(session.project, session.settings), linked(git)
     deliveries = {d.branch: d for d in every(session.store, stage=UNCLEANED)}
     building = [branch for branch, d in deliveries.items() if d.stage is Stage.BUILDING]
-    base, on_origin, unseen = await _look_at_origin(desk)
-    merged, skipped = _merged(git, base, {*LASTING, *building}) if base else ({}, 0)
+    base, pushed, unseen = await _look_at_remotes(desk)
+    remote = desk.remotes.push.name if desk.has_remote else None
+    merged, skipped = _merged(git, base, remote, {*LASTING, *building}) if base else ({}, 0)
     if skipped:
         unseen.append(f"Did not look for squash merges of the {skipped:,} oldest branches.")
     current = {
-        ref: commit
-        for ref, commit in merged.items()
-        if not ref.startswith(_REMOTE) or f"{commit}\trefs/heads/{_name(ref)}" in on_origin
+        branch: commit
+        for branch, commit in merged.items()
+        if not branch.remote or f"{commit}\trefs/heads/{branch.name}" in pushed
     }
     others = [each for each in checkouts[1:] if each.path != session.project.root]
     services = await asyncio.to_thread(orphans, pool, checkouts)
     leftovers = (
         *_worktrees(others, pool, current, deliveries),
-        *_branches(current, deliveries, git("branch", "--show-current"), base or ""),
+        *_branches(current, deliveries, git("branch", "--show-current"), base.name if base else ""),
         *services.leftovers,
     )
     return Sweep(leftovers, (*unseen, *services.unseen))
 
 
-async def _look_at_origin(desk: Desk) -> tuple[str | None, set[str], list[str]]:
-    """The base branch's ref, the lines of `git ls-remote`, and what could not be seen."""
+async def _look_at_remotes(desk: Desk) -> tuple[_Branch | None, set[str], list[str]]:
+    """The base branch, what `git ls-remote` lists where ship pushes, and what could not be seen."""
     git, name = desk.session.git, desk.session.settings.base_branch
     listing, unseen = "", []
     try:
         if desk.has_remote:
-            listing = await desk.remote("ls-remote", "--symref", "origin", "HEAD", "refs/heads/*")
-            name = name or default_in(listing) or _usual_base(desk)
+            listing = await desk.remote("ls-remote", "--heads", "--", desk.remotes.push.source)
+            name = name or await upstream_default(desk) or _usual_base(desk)
             await desk.fetch(name)
     except ShipError as outage:
-        unseen.append(f"Could not look at origin: {outage.cause}")
+        names = dict.fromkeys((desk.remotes.push.name, desk.remotes.upstream.name))
+        unseen.append(f"Could not look at {' or '.join(names)}: {outage.cause}")
     name = name or _usual_base(desk)
-    base = next(filter(git.commit_of, (_REMOTE + name, f"refs/heads/{name}")), None)
+    copies = (_Branch(name, desk.remotes.upstream.name if desk.has_remote else None), _Branch(name))
+    base = next((copy for copy in copies if git.commit_of(copy.ref)), None)
     if not base:
         unseen.append(f"Could not look for merged branches: there is no base branch {name}.")
     return base, set(listing.splitlines()), unseen
@@ -69,43 +84,58 @@ def _usual_base(desk: Desk) -> str:
     return usual_base(desk.session.git, *(each.base_branch for each in every(desk.session.store)))
 
 
-def _merged(git: Git, base: str, spared: set[str]) -> tuple[dict[str, str], int]:
-    """The commit of each merged ref, and how many were not compared."""
+def _merged(
+    git: Git, base: _Branch, remote: str | None, spared: set[str]
+) -> tuple[dict[_Branch, str], int]:
+    """The commit of each merged branch, and how many were not compared."""
 
-    def listed(which: str) -> dict[str, str]:
-        options = ("--format=%(refname) %(objectname)", "--sort=-committerdate", f"{which}={base}")
-        lines = git("for-each-ref", *options, "refs/heads/", _REMOTE).splitlines()
-        pairs = (line.split(" ") for line in lines)
-        return {ref: tip for ref, tip in pairs if _name(ref) not in {_name(base), "HEAD", *spared}}
+    here, there = _Branch("").ref, _Branch("", remote).ref
+
+    def named(ref: str) -> _Branch:
+        if ref.startswith(here):
+            return _Branch(ref.removeprefix(here))
+        return _Branch(ref.removeprefix(there), remote)
+
+    def listed(which: str) -> dict[_Branch, str]:
+        options = (
+            "--format=%(refname) %(objectname)",
+            "--sort=-committerdate",
+            f"{which}={base.ref}",
+        )
+        lines = git("for-each-ref", *options, here, there).splitlines()
+        tips = {named(ref): tip for ref, tip in (line.split(" ") for line in lines)}
+        return {
+            one: tip for one, tip in tips.items() if one.name not in {base.name, "HEAD", *spared}
+        }
 
     apart = listed("--no-merged")
     tips = list(dict.fromkeys(apart.values()))
-    squashed = {tip for tip in tips[:MAX_COMPARED] if in_base(git, tip, base, witnesses=3)}
-    merged = listed("--merged") | {ref: tip for ref, tip in apart.items() if tip in squashed}
-    return dict(sorted(merged.items())), len(tips[MAX_COMPARED:])
+    squashed = {tip for tip in tips[:MAX_COMPARED] if in_base(git, tip, base.ref, witnesses=3)}
+    merged = listed("--merged") | {one: tip for one, tip in apart.items() if tip in squashed}
+    return dict(sorted(merged.items(), key=lambda pair: pair[0].ref)), len(tips[MAX_COMPARED:])
 
 
 def _branches(
-    merged: Mapping[str, str], deliveries: Mapping[str, Delivery], checked_out: str, base: str
+    merged: Mapping[_Branch, str], deliveries: Mapping[str, Delivery], checked_out: str, base: str
 ) -> Iterator[Leftover]:
-    for ref, commit in merged.items():
-        name, remote = _name(ref), ref.startswith(_REMOTE)
+    for branch, commit in merged.items():
+        name, remote = branch.name, branch.remote
         if name in deliveries:
             command = _cleanup(deliveries[name])
         elif remote:
             lease = f"--force-with-lease={name}:{commit[:12]}"
-            command = shlex.join(["git", "push", lease, "origin", f":{name}"])
+            command = shlex.join(["git", "push", lease, remote, f":{name}"])
         else:
             command = shlex.join(["git", "branch", "-D", name])
             if name == checked_out:
-                command = f"git switch {shlex.quote(_name(base))} && {command}"
-        yield Leftover(Kind.BRANCH, f"origin/{name}" if remote else name, command)
+                command = f"git switch {shlex.quote(base)} && {command}"
+        yield Leftover(Kind.BRANCH, str(branch), command)
 
 
 def _worktrees(
     checkouts: list[Linked],
     pool: Pool,
-    merged: Mapping[str, str],
+    merged: Mapping[_Branch, str],
     deliveries: Mapping[str, Delivery],
 ) -> Iterator[Leftover]:
     for checkout in checkouts:
@@ -113,7 +143,7 @@ def _worktrees(
         if checkout.locked or (any(map(path.is_relative_to, pool.folders)) and not delivery):
             continue
         remove = shlex.join(["git", "worktree", "remove", str(path)])
-        if f"refs/heads/{checkout.branch}" in merged and (delivery or path.is_dir()):
+        if _Branch(checkout.branch or "") in merged and (delivery or path.is_dir()):
             why, command = (
                 f"{checkout.branch} is merged",
                 _cleanup(delivery) if delivery else remove,
@@ -125,10 +155,6 @@ def _worktrees(
         else:
             continue
         yield Leftover(Kind.WORKTREE, f"{path} ({why})", command)
-
-
-def _name(ref: str) -> str:
-    return ref.removeprefix(_REMOTE if ref.startswith(_REMOTE) else "refs/heads/")
 
 
 def _cleanup(delivery: Delivery) -> str:

@@ -1,18 +1,20 @@
 """A decomposition on its own branch and pull request, where people may go on editing it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from ship.errors import ShipError
 from ship.forges.protocol import PullState
-from ship.lifecycle import marks
+from ship.lifecycle import hooks, marks
 from ship.lifecycle.grooming import prep_replies
 from ship.lifecycle.grooming.groom_run import Reading
 from ship.planning.authoring import inferred
 from ship.planning.specs import files
 from ship.planning.specs.files import DECOMPOSITION, Saved
+from ship.services.remote import Refused
 from ship.store.runs import Document
 from ship.text import read_text, write_text
-from ship.workspace.branch import commit, require_identity
+from ship.workspace.branch import require_identity
 from ship.workspace.git import Change
 
 MARKER = "spec"
@@ -37,7 +39,7 @@ async def _catch_up(reading: Reading) -> None:
     """Take over what has changed on the branch or, once that is gone, on the base."""
     session, key = reading.desk.session, reading.ticket.key
     (branch, name), path = _places(key), files.path_of(session.project, key, DECOMPOSITION)
-    tip = await reading.desk.fetch(branch)
+    tip = await reading.desk.fetch_own(branch)
     theirs = session.git.text(tip or reading.base, name)
     ours, agreed = read_text(path), session.store.get(Document.MEMO, branch)
     if not theirs or (ours and theirs == agreed):
@@ -47,7 +49,7 @@ async def _catch_up(reading: Reading) -> None:
         inferred(session, "decomposition", name, f"from {branch if tip else reading.base_branch}")
     elif tip and agreed and ours and ours.split() != theirs.split():
         raise ShipError(
-            f"{name} has changed both here and on origin's {branch}.",
+            f"{name} has changed both here and on the remote's {branch}.",
             "Move yours away to take that one, then make your edits again.",
         )
     session.store.put(Document.MEMO, branch, theirs)
@@ -59,14 +61,19 @@ async def propose(reading: Reading, saved: Saved) -> str:
     if not desk.has_remote:
         return ""
     branch, name = _places(key)
-    parent = await desk.fetch(branch) or reading.base
+    pushed = await desk.fetch_own(branch)
+    parent = pushed or reading.base
     ahead = git.touched(Change(git("merge-base", reading.base, parent), parent))
     if any(one.paths != {name} for one in ahead):
-        raise ShipError(f"origin's {branch} holds other work.", "Rename or delete that branch.")
+        raise ShipError(f"The remote's {branch} holds other work.", "Rename or delete that branch.")
     if changed := git.read(parent, name) != saved.text.encode():
         require_identity(git)
         tree = git.with_file(parent, name, saved.text)
-        await desk.push(await commit(git, tree, parent, f"docs: break down {key}"), branch)
+        made = await hooks.Commit(branch, tree, parent, f"docs: break down {key}").make(
+            desk.session
+        )
+        await hooks.pre_push(desk, made, branch, pushed)
+        await desk.push(made, branch)
     desk.session.store.put(Document.MEMO, branch, saved.text)
     if not (forge := desk.forge):
         return ""
@@ -78,5 +85,6 @@ async def propose(reading: Reading, saved: Saved) -> str:
     elif changed or (ahead and not pull):
         pull = await forge.open(branch, reading.base_branch, title, body, draft=False)
     if pull:
-        await forge.label(pull.number, LABELS)
+        with suppress(Refused):  # Labels take write access, which a fork's owner may lack.
+            await forge.label(pull.number, LABELS)
     return pull.url if pull else ""

@@ -67,7 +67,7 @@ async def read(desk: Desk, reference: str) -> Reading:
     told = session.settings.tracker.kind
     inferred(session, "tracker", tracker.name, "set" if told else "from the reference")
     inferred(session, "ticket", key, f"from `{reference}`")
-    where = "origin's" if desk.has_remote else "the local"
+    where = f"{desk.remotes.upstream.name}'s" if desk.has_remote else "the local"
     inferred(session, "base", f"{branch} at {base[:7]}", f"the tip of {where} base branch")
     return Reading(desk, ticket, await tracker.comments(key), branch, base)
 

@@ -46,7 +46,7 @@ def needs_update(pull: Pull, updated: str | None) -> bool:
     A busy base is always ahead again by the time that checks and reviewers are done, so one update
     is enough unless the forge insists. A queue does its own.
     """
-    if not pull.behind or pull.protection.queue or pull.from_fork:
+    if not pull.behind or pull.protection.queue or pull.foreign:
         return False
     return pull.protection.up_to_date or pull.head != updated
 

@@ -140,8 +140,10 @@ class Merging:
         self._own_head = self._own_head or pull.head
         if pull.head != self._own_head:
             found.append(f"Someone pushed {pull.head[:7]} after you asked for the merge.")
-        if pull.from_fork and pull.behind and pull.protection.up_to_date:
-            found.append(f"It is behind {pull.base_branch}, and ship does not push to forks.")
+        if pull.foreign and pull.behind and pull.protection.up_to_date:
+            found.append(
+                f"It is behind {pull.base_branch}, and its branch is not where ship pushes."
+            )
         if not self._method(pull):
             allowed = ", ".join(pull.protection.methods) or "none"
             found.append(f"`merge.method` is not one that the repository allows: {allowed}.")
@@ -157,7 +159,7 @@ class Merging:
             return []
         if pull.protection.checks or pull.protection.approvals:
             return []
-        below = await self.forge.find(branch=base)
+        below = await self.forge.find(branch=base, upstream=True)
         return [f"It is stacked on #{other.number}, which has to go first." for other in below]
 
     def _must_update(self, pull: Pull) -> bool:

@@ -1,8 +1,11 @@
 """With no forge, a merge is made here: proved first, and around the user's unfinished work."""
 
+from functools import partial
+
 from ship.events import Note
 from ship.lifecycle.delivery import Delivery, Stage
 from ship.lifecycle.desk import Desk
+from ship.lifecycle.hooks import Commit
 from ship.lifecycle.merging.candidates import Candidate
 from ship.lifecycle.merging.consent import Refusal
 from ship.lifecycle.merging.merge import Merged, adr_objections
@@ -13,8 +16,8 @@ from ship.loop.session import Session
 from ship.loop.verify import checks_of_the_base
 from ship.proof.results import Proof
 from ship.text import one_line
-from ship.workspace.branch import Branch, InTheWay, commit, require_identity
-from ship.workspace.git import Change, Git
+from ship.workspace.branch import Branch, InTheWay, require_identity
+from ship.workspace.git import Change
 from ship.workspace.sandbox import require_sandbox
 
 
@@ -29,7 +32,8 @@ async def merge_local(desk: Desk, delivery: Delivery, rider: str) -> Merged:
         tip = await _merge(session, delivery, Change(tip, head), rider)
     reason = f"{delivery.branch} is merged into {delivery.base_branch}."
     if desk.has_remote:
-        session.emit(Note(f"origin has no forge, so {delivery.base_branch} is yours to push."))
+        remote = desk.remotes.upstream.name
+        session.emit(Note(f"{remote} has no forge, so {delivery.base_branch} is yours to push."))
     return Merged(Candidate.of(finish(session, delivery, Stage.MERGED, reason)), tip)
 
 
@@ -43,7 +47,7 @@ async def _merge(session: Session, delivery: Delivery, sides: Change, rider: str
     if reasons := reasons or _red(await _prove(session, Change(tip, git.draft(tree, tip)))):
         raise Refusal(name, reasons)
     require_identity(git)
-    made = await _commit(git, delivery, sides, tree, session.settings.merge.method)
+    made = await _commit(session, delivery, sides, tree)
     base = Branch(git, delivery.base_branch, tip)
     with session.store.lock("landing"):
         try:
@@ -65,11 +69,12 @@ def _red(proof: Proof) -> list[str]:
     return [f"Gate {r.gate.name} is red on the merged files: {r.problem}" for r in proof.red]
 
 
-async def _commit(git: Git, delivery: Delivery, sides: Change, tree: str, how: str | None) -> str:
+async def _commit(session: Session, delivery: Delivery, sides: Change, tree: str) -> str:
     """A real rebase would make commits that nothing has proved, so that squashes instead."""
-    title = one_line(delivery.title)
+    title, how = one_line(delivery.title), session.settings.merge.method
+    commit = partial(Commit, delivery.base_branch, tree, sides.base)
     if how in (None, "merge"):
-        return await commit(git, tree, sides.base, f"Merge {delivery.branch}: {title}", sides.head)
-    if how == "rebase" and git.contains(sides.head, sides.base):
+        return await commit(f"Merge {delivery.branch}: {title}", sides.head).make(session)
+    if how == "rebase" and session.git.contains(sides.head, sides.base):
         return sides.head
-    return await commit(git, tree, sides.base, delivery.subject or title)
+    return await commit(delivery.subject or title).make(session)

@@ -1,18 +1,22 @@
 """Bringing the base into a pull request that is behind it, with a merge that is never forced."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from secrets import token_hex
 
 from ship.forges.protocol import Pull
+from ship.lifecycle import hooks
 from ship.lifecycle.delivery import Delivery
 from ship.lifecycle.desk import Desk
 from ship.lifecycle.merging.consent import Refusal
 from ship.lifecycle.watching import memory, repair
 from ship.lifecycle.watching.memory import Repair
+from ship.loop.session import Session
 from ship.store.items import State
 from ship.store.runs import Document, Store
-from ship.workspace.branch import commit, require_identity
+from ship.workspace.branch import require_identity
 from ship.workspace.git import Git
+from ship.workspace.worktrees import Worktrees
 
 
 def last(store: Store, pull: Pull) -> str | None:
@@ -34,7 +38,11 @@ async def update(
     elif tree := merged_tree(desk.git, pull.head, base):
         require_identity(desk.git)
         message = f"Merge {pull.base_branch} into {pull.branch}"
-        head = await commit(desk.git, tree, pull.head, message, base)
+        # The hooks run its code, and that is not the user's.
+        session = desk.session
+        with _as_guest(session):
+            head = await hooks.Commit(pull.branch, tree, pull.head, message, base).make(session)
+            await hooks.pre_push(desk, head, pull.branch, pull.head)
         await desk.push(head, pull.branch)
     else:
         raise refusal(f"It has a conflict with {pull.base_branch}.")
@@ -65,6 +73,16 @@ async def bring_in(
     if made and desk.git.tree_of(made) != merged_tree(desk.git, f"{made}^", base):
         raise refusal(f"It needed changes to work on the new base. Look at {made[:7]} first.")
     return made
+
+
+@contextmanager
+def _as_guest(session: Session) -> Iterator[None]:
+    own = session.worktrees
+    session.worktrees = Worktrees(session.project, session.rules, session.emit, trusted=False)
+    try:
+        yield
+    finally:
+        session.worktrees = own
 
 
 def merged_tree(git: Git, ours: str, theirs: str) -> str | None:

@@ -10,6 +10,7 @@ from ship.text import fenced
 from ship.workspace.git import Git
 
 DONE = Stop(state=State.SHIPPED)
+PRE_PUSH = "pre-push"
 
 _FOLD = "fold"
 
@@ -50,6 +51,14 @@ def folding(rest: Work, found: Found) -> Work:
         f"Mend this problem that you reported, with a test, and nothing else.\n\n{problem}"
     )
     return asked(rest, fold_key(found), found.discovery.title, instructions)
+
+
+def for_pre_push(rest: Work, output: str) -> Work:
+    instructions = (
+        "The project's pre-push hook refused the branch. Mend the cause, without weakening the "
+        f"check. If the cause is not in the files, change nothing and say so.\n\n{fenced(output)}"
+    )
+    return asked(rest, PRE_PUSH, "Satisfy the pre-push hook", instructions)
 
 
 def fold_key(found: Found) -> str:

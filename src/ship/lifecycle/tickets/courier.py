@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from ship.brief import Guard, Question
 from ship.errors import Paused
+from ship.events import Note
+from ship.lifecycle import hooks
 from ship.lifecycle.delivery import Delivery, Fate, Stage
 from ship.lifecycle.desk import Desk
 from ship.lifecycle.grooming import prep_comment
@@ -13,11 +15,11 @@ from ship.lifecycle.tickets.own_branch import OwnBranch
 from ship.loop import decide, start
 from ship.loop.checks import Checks
 from ship.loop.ledger import Ledger
-from ship.loop.message import commit_message
+from ship.loop.message import commit_message, signed
 from ship.loop.origin import Origin
 from ship.loop.run import Run
 from ship.loop.take import carry_on
-from ship.loop.work import Work
+from ship.loop.work import Step, Work
 from ship.proof.receipt import Receipt
 from ship.services.remote import Refused
 from ship.store.items import BlockerKind, Item, State, shown
@@ -84,7 +86,8 @@ class Courier:
             if work.state is not State.SHIPPED and not self._given_up(work):
                 return await self._park(work)
             await self._branch.settle()
-            if more := self._left_open(work) or self._fold(work) or await self._merge(work):
+            more = self._left_open(work) or self._fold(work) or await self._merge(work)
+            if more := more or await self._pre_push(work):
                 work = more
             elif item := await self._hand_over(work):
                 return item
@@ -97,11 +100,22 @@ class Courier:
             work = work.but(terms=work.terms.but(papers=papers))
         self._ledger.save(work, quietly=True)
         await self._branch.hold(work)
-        self._checks = self._checks or start.checks_for(self._session, self._options)
-        run = Run(self._session, self._options, self._branch.local, self._checks)
+        run = Run(self._session, self._options, self._branch.local, self._checked())
+        if work.merging and work.step is Step.PROVE:  # No generator's turn leads to the hooks.
+            tree, message = (
+                self._session.git.tree_of(work.head),
+                signed(work.brief.title, self.delivery.id),
+            )
+            merge = hooks.Commit(self.delivery.branch, tree, work.tip, message, work.base)
+            work = work.but(message=(await merge.accepted(self._session)).message)
         run.on_frozen = self._on_frozen
         await carry_on(run, self._ledger, work)
         return self._ledger.load() or work
+
+    def _checked(self) -> Checks:
+        """This also tells the worktrees how to set the project up."""
+        self._checks = self._checks or start.checks_for(self._session, self._options)
+        return self._checks
 
     async def _on_frozen(self, work: Work) -> Work:
         self.delivery, work = await Papers(self._desk, self.delivery).put_evidence(work)
@@ -156,11 +170,35 @@ class Courier:
         """Someone else pushed meanwhile, and both sides are kept."""
         if self.delivery.manner.dry_run or not (theirs := await self._branch.catch_up()):
             return None
-        name = f"origin/{self.delivery.branch}"
+        name = f"{self._desk.remotes.push.name}/{self.delivery.branch}"
         return additions.merging(self._session.git, self.delivery, self._rest(work), theirs, name)
 
+    async def _pre_push(self, work: Work) -> Work | None:
+        """One repair, if the user's hook holds something against this change in particular."""
+        desk, delivery, tip = self._desk, self.delivery, self._branch.local.tip
+        if delivery.manner.dry_run or not (desk.has_remote and hooks.has_pre_push(desk)):
+            return None
+        # Drafts went out unseen, so at first the hook is shown the whole branch.
+        pushed = desk.git.commit_of(desk.remotes.push.ref(delivery.branch))
+        old = None if delivery.stage is Stage.BUILDING else pushed
+        if old == tip or await handover.over(desk, delivery):
+            return None
+        self._checked()
+        try:
+            await hooks.pre_push(desk, tip, delivery.branch, old)
+        except hooks.HookRefused as refusal:
+            if work.follow_up == additions.PRE_PUSH:
+                raise
+            try:
+                await hooks.pre_push(desk, old or delivery.start, delivery.branch, old)
+            except hooks.HookRefused:
+                raise refusal from None
+            self._session.emit(Note(refusal.cause, warning=True))
+            return additions.for_pre_push(self._rest(work), refusal.output)
+        return None
+
     async def _hand_over(self, work: Work) -> Item | None:
-        """None if the branch has just moved on origin."""
+        """None if the branch has just moved on the remote."""
         desk, delivery, tip = self._desk, self.delivery, self._branch.local.tip
         await self._branch.settle()
         if delivery.manner.dry_run:
@@ -179,7 +217,7 @@ class Courier:
             else:
                 delivery = await handover.push(desk, delivery, tip)
         except Refused:
-            theirs = await desk.fetch(delivery.branch)
+            theirs = await desk.fetch_own(delivery.branch)
             if theirs and not self._session.git.contains(tip, theirs):
                 return None
             raise

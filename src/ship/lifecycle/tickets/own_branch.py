@@ -1,29 +1,35 @@
-"""A delivery's branch: here, in its worktree, and on origin."""
+"""A delivery's branch: here, in its worktree, and on the remote."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ship.brief import Guard, Kind
 from ship.errors import Paused, ShipError
+from ship.events import Note
 from ship.lifecycle.delivery import Delivery
 from ship.lifecycle.desk import Desk
+from ship.lifecycle.hooks import Commit, HookRefused
 from ship.lifecycle.tickets import names
 from ship.loop.message import TRAILER, commit_message, signed
 from ship.loop.work import Work
 from ship.proof.blocks import hard_blocks
 from ship.proof.failures import listed
+from ship.services import hosts
 from ship.store.items import shown
-from ship.workspace.branch import LASTING, Branch, InTheWay, commit
+from ship.workspace.branch import Branch, InTheWay
 from ship.workspace.git import Change, Git
+from ship.workspace.hooks import COMMIT, MESSAGE
+from ship.workspace.remotes import LASTING
 from ship.workspace.worktrees import Worktree
 
 
 async def base_of(desk: Desk) -> tuple[str, str]:
-    """The base branch, and its newest commit: origin's, where there is one."""
+    """The base branch, and its newest commit: upstream's, where there is one."""
     git = desk.session.git
     name = desk.session.settings.base_branch or await _default_branch(desk)
     if not (tip := await desk.fetch(name) if desk.has_remote else git.tip_of(name)):
-        where = "origin" if desk.has_remote else "This repository"
+        where = desk.remotes.upstream.name if desk.has_remote else "This repository"
         raise ShipError(
             f"{where} has no branch `{name}` to build on.",
             "Commit and push it, or set `base_branch` in .ship/config.json.",
@@ -34,14 +40,13 @@ async def base_of(desk: Desk) -> tuple[str, str]:
 async def _default_branch(desk: Desk) -> str:
     if desk.forge:
         return await desk.forge.default_branch()
-    listing = (
-        await desk.remote("ls-remote", "--symref", "origin", "HEAD") if desk.has_remote else ""
+    return (await upstream_default(desk) if desk.has_remote else None) or usual_base(
+        desk.session.git
     )
-    return default_in(listing) or usual_base(desk.session.git)
 
 
-def default_in(listing: str) -> str | None:
-    """Origin's default branch, from the output of `git ls-remote --symref`."""
+async def upstream_default(desk: Desk) -> str | None:
+    listing = await desk.remote("ls-remote", "--symref", "--", desk.remotes.upstream.source, "HEAD")
     found = re.match(r"ref: refs/heads/(\S+)\tHEAD", listing)
     return found[1] if found else None
 
@@ -52,14 +57,16 @@ def usual_base(git: Git, *others: str) -> str:
 
 
 async def heads(desk: Desk) -> set[str]:
-    """Every branch's name, here and on origin."""
+    """Every branch's name, here and where ship pushes."""
     listing = desk.session.git("for-each-ref", "--format=%(refname)", "refs/heads")
     if desk.has_remote:
-        listing += "\n" + await desk.remote("ls-remote", "--heads", "origin")
+        listing += "\n" + await desk.remote("ls-remote", "--heads", "--", desk.remotes.push.source)
     return {word.removeprefix("refs/heads/") for word in listing.split() if "refs/heads/" in word}
 
 
 async def new_name(desk: Desk, id: str, title: str, kind: Kind | None) -> str:
+    if desk.forge:
+        hosts.require_one_forge(desk.session.git, desk.remotes)
     wanted = names.branch_name(desk.session.settings.branch_pattern, shown(id), title, kind)
     if not desk.session.git.maybe("check-ref-format", "--branch", wanted):
         raise ShipError(f"`{wanted}` is not a valid branch name.", "Change `branch_pattern`.")
@@ -111,16 +118,16 @@ class OwnBranch:
         return None
 
     async def catch_up(self) -> str | None:
-        """Take in what others pushed. Gives origin's commit if that needs a merge."""
+        """Take in what others pushed. Gives their commit if that needs a merge."""
         git, tip, pushed = self.git, self.local.tip, self.delivery.pushed
-        theirs = await self.desk.fetch(self.delivery.branch)
+        theirs = await self.desk.fetch_own(self.delivery.branch)
         if theirs is None or git.contains(tip, theirs):
             return None
         ticket_is_on_it = self.delivery.id in makers(git, self.delivery.start or tip, theirs)
         if not (pushed or (self.delivery.ticket and ticket_is_on_it)):
             raise Paused(
                 f"Someone else has pushed a branch named {self.delivery.branch}.",
-                "Have it renamed on origin, then run `ship`. The work is kept.",
+                "Have it renamed on the remote, then run `ship`. The work is kept.",
             )
         # All that is lost by following a rewritten branch is what its rewriter replaced.
         if git.contains(theirs, tip) or tip == pushed:
@@ -128,10 +135,11 @@ class OwnBranch:
             return None
         return theirs
 
-    async def add(self, tree: str, tip: str, message: str) -> str:
+    async def add(self, tree: str, tip: str, message: str, hooks: Sequence[str] = MESSAGE) -> str:
         """Commit what has not been proved."""
         await self.hold()
-        self._move(tip, made := await commit(self.git, tree, tip, message))
+        made = await Commit(self.delivery.branch, tree, tip, message).make(self.desk.session, hooks)
+        self._move(tip, made)
         return made
 
     async def commit_draft(self, work: Work) -> Work:
@@ -141,7 +149,13 @@ class OwnBranch:
         if tip != work.tip or nothing or work.terms.owes_evidence:
             return work
         message = work.message or signed(commit_message(work.brief), self.delivery.id)
-        made = await self.add(tree, tip, message)
+        # The message of a finished turn has been prepared already.
+        hooks = ("pre-commit", "commit-msg") if work.message else COMMIT
+        try:
+            made = await self.add(tree, tip, message, hooks)
+        except HookRefused as refusal:
+            self.desk.session.emit(Note(f"The draft is kept here. {refusal.cause}", warning=True))
+            return work
         await (await self.hold(work)).reset(work.change)
         return work.but(onto=made)
 

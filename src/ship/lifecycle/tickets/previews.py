@@ -13,6 +13,7 @@ from ship.proof.rendering import escaped
 from ship.services.remote import NotFound, Refused
 from ship.store.runs import Document
 from ship.text import fenced
+from ship.workspace.remotes import PUSH
 
 Links = dict[str, str]
 Attach = Callable[[str, bytes], Awaitable[str | None]]
@@ -79,6 +80,7 @@ class _Gallery:
         listing = "".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items())
         commit = git.draft(git("mktree", stdin=listing.encode()), None, "ship: preview")
         ref = f"refs/ship/previews/{self._delivery.id}/{commit[:12]}"
-        await self._desk.remote("push", "--quiet", "--no-follow-tags", "origin", f"{commit}:{ref}")
-        repository = self._delivery.url.rsplit("/", 2)[0]
+        await self._desk.remote(*PUSH, "--", self._desk.remotes.push.name, f"{commit}:{ref}")
+        fork = self._desk.forge.fork if self._desk.forge else None
+        repository = f"{fork.site}/{fork.slug}" if fork else self._delivery.url.rsplit("/", 2)[0]
         return {name: f"{repository}/raw/{commit}/{name}" for name in files}

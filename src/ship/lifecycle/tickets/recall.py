@@ -1,4 +1,4 @@
-"""Finding a ticket's work where this clone has no record of it: on origin, and on the ticket."""
+"""Finding a ticket's work where this clone has no record of it: on the remote and the ticket."""
 
 from collections.abc import Sequence
 
@@ -41,7 +41,7 @@ async def _branch(desk: Desk, delivery: Delivery) -> tuple[str, str, bool] | Non
     git, pattern = desk.session.git, desk.session.settings.branch_pattern
     for name in sorted(await own_branch.heads(desk), reverse=True):
         if names.could_be(name, pattern, delivery.ticket or delivery.id):
-            pushed = await desk.fetch(name)
+            pushed = await desk.fetch_own(name)
             tip = pushed or git.tip_of(name)
             if tip and delivery.id in own_branch.makers(git, delivery.start, tip):
                 return name, tip, bool(pushed)

@@ -27,7 +27,7 @@ async def adopt(desk: Desk) -> list[str]:
     known = {each.branch for each in every(store, branch=[pull.branch for pull in found])}
     found, adopted = [pull for pull in found if pull.branch not in known], list[str]()
     for pull in (await forge.pulls([pull.number for pull in found]) if found else {}).values():
-        ours = marks.signature(pull.body) == body.MARKER and not pull.from_fork
+        ours = marks.signature(pull.body) == body.MARKER and not pull.foreign
         keys = _TICKET.findall(pull.body) if ours and pull.author == await forge.whoami() else []
         for key in [key for key in keys if names.could_be(pull.branch, pattern, key)][:1]:
             with desk.session.owning(id := id_of(key)) as mine:
@@ -45,7 +45,7 @@ async def _take(desk: Desk, pull: Pull, key: str) -> Item | None:
         asked = questions.exchanges(await desk.tracker(key).comments(key))
         if not (asked and asked[-1].answer):
             return None
-    tip = await desk.fetch(pull.branch)
+    tip = await desk.fetch_own(pull.branch)
     if tip and desk.git.read(tip, f".ship/specs/{key}/{SPEC}"):
         return await deliver(desk, key)
     if unfinished:

@@ -58,7 +58,7 @@ async def read(forge: Forge, number: int) -> Pull:
 
 async def fetch_head(desk: Desk, pull: Pull) -> str | None:
     """The branch is asked first, because the forge's own ref follows it a moment late."""
-    own = None if pull.from_fork else await desk.fetch(pull.branch)
+    own = None if pull.foreign else await desk.fetch_own(pull.branch)
     return own or await desk.fetch(f"refs/pull/{pull.number}/head")
 
 
@@ -87,7 +87,7 @@ def runs_on_pulls(workflow: bytes) -> bool:
 
 def _unpushed(git: Git, pull: Pull, pushed: str | None) -> bool:
     """A commit that was rebased on the forge counts as pushed."""
-    local = None if pull.from_fork else git.commit_of(f"refs/heads/{pull.branch}")
+    local = None if pull.foreign else git.commit_of(f"refs/heads/{pull.branch}")
     if local in (None, pull.head, pushed):
         return False
     own = ("--right-only", "--cherry-pick", "--no-merges", "-1", f"{pull.head}...{local}")
