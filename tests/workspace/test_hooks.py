@@ -10,7 +10,6 @@ from ship.bundle import DATA
 from ship.workspace import hooks
 from ship.workspace.hook_files import KEPT, MARK
 from ship.workspace.remotes import Remote
-from tests.support.stacks import NODE_MODULES
 from tests.support.worktrees import Run
 
 
@@ -176,10 +175,9 @@ MANAGERS = {
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
-def test_a_hook_managers_hooks_run_with_the_checkouts_settings(repo, manager, monkeypatch):
-    if not (program := shutil.which(manager, path=f"{NODE_MODULES}/.bin:{os.environ['PATH']}")):
-        pytest.skip(f"{manager} is not installed")
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{os.path.dirname(program)}")
+def test_a_hook_managers_hooks_run_with_the_checkouts_settings(repo, manager):
+    if not shutil.which(manager):
+        pytest.skip(f"{manager} is not on PATH")
     files, install = MANAGERS[manager]
     repo.commit(files | {"key.sh": ADD_KEY, "refuse.sh": REFUSE})
     repo.git("remote", "add", "origin", "../elsewhere")
