@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from ship.backends.protocol import NoReply, Role
-from ship.brief import Question
+from ship.brief import Brief, Question
 from ship.errors import ShipError
 from ship.events import Note
 from ship.loop import agents
@@ -35,6 +35,8 @@ async def generate[Said: (Built, Gathered)](
     on_snapshot: Callable[[str], object],
 ) -> Said:
     session, used_tool = run.session, asyncio.Event()
+    brief: Brief = work.allowed
+    worktree.expect("\n".join((brief.title, brief.goal, *brief.requirements, *brief.acceptance)))
     with suppress(SetupFailed, TooLarge):  # Reported later, and mending it may be this turn's job.
         await worktree.set_up()
     name = "evidence" if work.step is Step.EVIDENCE else "generator"

@@ -3,11 +3,11 @@
 import json
 import os
 import stat
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from ship.text import write_text
-from ship.workspace.install import SetupFailed, Shell
+from ship.workspace.install import SetupFailed
 from ship.workspace.leftovers import parents, remove, walk
 from ship.workspace.pool import Slot
 from ship.workspace.preparation import BuildStep
@@ -59,6 +59,9 @@ class Build:
         """Remove the outputs of an earlier tree."""
         for name in filter(self._untouched, self._built.files):
             remove(self._tree / name)
+        for path in (self._tree / name for name in self._built.folders):
+            if path.name in _OUTPUT_FOLDERS and path.resolve() == path:
+                remove(path)
         for path in (self._tree / name for name in reversed(self._built.folders)):
             if path.resolve() == path and path.is_dir() and not any(path.iterdir()):
                 path.rmdir()
@@ -95,11 +98,3 @@ class Build:
         if built != self._built:
             self._built = built
             write_text(self._record, json.dumps(vars(built)))
-
-
-async def run(shell: Shell, steps: Sequence[BuildStep]) -> None:
-    for step in steps:
-        # Or `uv run` would install again, and rewrite the lock file.
-        ran = await shell.run(step.run, step.cwd, {"UV_NO_SYNC": "1"}, f"building: {step.run}")
-        if ran.exit_code != 0:
-            raise BuildFailed(step, ran.output, shell.hint(ran))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -74,6 +75,12 @@ def variables(cache: Path, root: Path) -> dict[str, str]:
     env["GEM_PATH"] = os.pathsep.join([env["GEM_HOME"], *gems, ""])
     if (root / "pnpm-lock.yaml").exists():
         env["npm_config_package_import_method"] = "clone-or-copy"
+    uses_pnpm = any(root.glob("pnpm-*.yaml")) or any(root.glob("*/pnpm-*.yaml"))
+    if uses_pnpm or not os.getenv("XDG_RUNTIME_DIR") or _names_pnpm(root / "package.json"):
+        # pnpm locks its store there, or else in /tmp.
+        with suppress(FileExistsError):
+            (tools / "run").mkdir(0o700, parents=True)
+        env["XDG_RUNTIME_DIR"] = str(tools / "run")
     data = Path(os.getenv("XDG_DATA_HOME") or Path.home() / ".local/share")
     browsers = platformdirs.user_cache_path("ms-playwright")
     for name, users, own in (
@@ -115,6 +122,10 @@ def settings(cache: Path, files: Sequence[ToolSettings], policy: Policy) -> dict
         for spelling in (name, name.lower())
         if spelling == name or spelling in os.environ
     }
+
+
+def _names_pnpm(manifest: Path) -> bool:
+    return manifest.is_file() and not manifest.is_symlink() and b'"pnpm@' in manifest.read_bytes()
 
 
 def _readable(file: ToolSettings, policy: Policy) -> Path:

@@ -1,22 +1,29 @@
 """Running the commands that install a tree's dependencies."""
 
+import re
 import shlex
-from collections.abc import Callable, Mapping
+import shutil
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ship.errors import ShipError
 from ship.events import Acted, Logged
 from ship.text import one_line, trimmed
-from ship.workspace import process, recipes
-from ship.workspace.leftovers import remove, vacated
+from ship.workspace import process, programs, recipes
+from ship.workspace.git import Git
+from ship.workspace.leftovers import emptied, remove, vacated
 from ship.workspace.lent import Lender
 from ship.workspace.needs import Needs
+from ship.workspace.pool import Slot
 from ship.workspace.process import Ran
 from ship.workspace.recipes import Package
 from ship.workspace.sandbox import Purpose, Sandbox, grant_hint
 
 SETUP_SECONDS = 1800
+
+_ABOUT_HOOKS = re.compile(r"\.git/(\S+/)?(hooks|config|info)\b|lefthook|husky|git-?hooks", re.I)
 
 
 class SetupFailed(ShipError):
@@ -29,16 +36,32 @@ class SetupFailed(ShipError):
         self.output = output
 
 
+class ToolChanged(Exception):
+    """Set-up must start again, with another version of a package manager."""
+
+
 @dataclass(frozen=True)
 class Shell:
     """Runs set-up's commands in one worktree."""
 
     lender: Lender
-    tree: Path
+    slot: Slot
     sandbox: Callable[[str], Sandbox]
     """For a command in this folder."""
-    keeps_resolutions: bool
-    """False where an agent works, whose ignored files could steer a resolution."""
+    edits: Callable[[str, bool], list[str]]
+    """The files of a tree that are no longer as it has them, which it can also put back."""
+    belonging_to: Callable[[Path], AbstractContextManager[None]]
+    lent: Collection[str]
+    """The files that are neither tracked nor set-up's."""
+
+    @property
+    def tree(self) -> Path:
+        return self.slot.tree
+
+    @property
+    def keeps_resolutions(self) -> bool:
+        """False where an agent works, whose ignored files could steer a resolution."""
+        return not self.slot.is_agents
 
     async def run(
         self, command: str, folder: str, env: Mapping[str, str] = {}, title: str = ""
@@ -60,10 +83,28 @@ class Shell:
 
     async def first_that_works(self, commands: list[str], folder: str) -> None:
         for command in commands:
-            if (ran := await self.run(command, folder)).exit_code == 0:
+            ran = await self.run(command, folder)
+            if ran.exit_code and _ABOUT_HOOKS.search(ran.output):
+                # It installs git hooks, and the user's repository is not its to write to.
+                with self.belonging_to(self._spare_repository()):
+                    ran = await self.run(command, folder)
+            if ran.exit_code == 0:
                 return
             if ran.exit_code is None or command == commands[-1]:
                 raise self.failure(command, folder, ran)
+
+    def _spare_repository(self) -> Path:
+        """With the project's history, and settings and hooks of its own."""
+        real, spare = self.lender.project.git_dir, emptied(self.slot.scratch / "repository")
+        git = Git(self.lender.project.root)
+        git("init", "-q", "--bare", "--template=", str(spare))
+        git("config", "--file", str(spare / "config"), "core.bare", "false")
+        for name in ("objects", "refs", "packed-refs", "shallow"):
+            vacated(spare, name).symlink_to(real / name)
+        for name in ("HEAD", "index"):
+            shutil.copy(real / "worktrees" / self.slot.name / name, spare)
+        (spare / "hooks").mkdir()
+        return spare
 
 
 async def install(shell: Shell, needs: Needs, package: Package) -> bool:
@@ -82,13 +123,18 @@ async def install(shell: Shell, needs: Needs, package: Package) -> bool:
     try:
         await _resolving(shell, needs, package, commands)
     except SetupFailed as failure:
-        if package.locked or not unchanged or not (is_lent or package.folder != "."):
+        has_fallback = is_lent and not package.locked
+        is_one_of_many = package.folder != "." and (len(needs.packages) > 1 or not package.locked)
+        at_base = needs.lacking_at_base(package.stack, package.folder)
+        is_old = needs.base is needs or (unchanged and at_base != [])
+        if not (is_old and (has_fallback or is_one_of_many)):
             raise
-        rest = "your node_modules is used as it is" if is_lent else "ship goes on without it"
-        lender.say(
-            f"What {package.lock} declares cannot be installed, so {rest}: {why(failure.output)}"
-        )
+        rest = "your node_modules is used as it is" if has_fallback else "ship goes on without it"
+        cause = why(failure.output)
+        lender.say(f"What {package.lock} lists cannot be installed, so {rest}: {cause}")
+        needs.report_lacking(package.stack, package.folder, [package.lock])
         return False
+    needs.report_lacking(package.stack, package.folder, [])
     return True
 
 
@@ -96,7 +142,9 @@ def why(output: str) -> str:
     """The part of an installer's output that gives the cause."""
     lines = [line for line in output.splitlines() if line.strip()]
     start = next((n for n, line in enumerate(lines) if "err" in line[:12].lower()), -3)
-    return one_line(" ".join(lines[start:]), 400)
+    told = [line for line in lines[start:] if not line.startswith("hint:")]
+    ends = told if len(told) <= 4 else [*told[:2], "…", *told[-2:]]
+    return one_line(" ".join(ends), 500)
 
 
 async def _has_program(shell: Shell, needs: Needs, package: Package) -> bool:
@@ -108,6 +156,12 @@ async def _has_program(shell: Shell, needs: Needs, package: Package) -> bool:
     ran = await process.run(probe, sandbox, cwd=package.folder, timeout=SETUP_SECONDS)
     if ran.exit_code == 0:
         return True
+    if fetched and programs.installed(program):
+        lender.unfetchable.add(program)
+        lender.say(
+            f"The {program} that the project names could not be fetched, so ship uses yours."
+        )
+        raise ToolChanged
     lent = [name for name in lender.node_modules if Path(name).is_relative_to(package.folder)]
     has_modules = package.path(package.recipe.folder) in lent
     has_python = package.stack == "python" and lender.python and lender.python.isolated

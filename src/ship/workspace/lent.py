@@ -44,6 +44,8 @@ class Lender:
         self.run = os.urandom(8).hex()
         self.uninstallable: set[object] = set()
         """What has failed to install in this run, so that no other worktree waits for it."""
+        self.unfetchable: set[str] = set()
+        """Package managers whose named version could not be had, so the installed one must do."""
         self.resolutions = Resolutions(
             project.state / ("resolved" if trusted else "resolved-guest")
         )
@@ -71,6 +73,11 @@ class Lender:
     def toolchains(self) -> Mapping[str, Toolchain]:
         """Never a project's own: they name programs that ship runs outside the sandbox."""
         return Bundle().stacks("toolchain", Toolchain)
+
+    @cached_property
+    def too_new(self) -> dict[str, versions.Version]:
+        """By stack, the series on which the dependencies have failed to build."""
+        return {"python": versions.parse((self.resolutions.recall("too new") or b"").decode())}
 
     @cached_property
     def uv(self) -> str:

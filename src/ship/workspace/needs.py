@@ -1,9 +1,10 @@
 """What one tree needs installed, worked out from its files and before anything is run."""
 
+import json
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -90,6 +91,18 @@ class Needs:
         wanted = matcher(self._lender.stacks[stack].manifests)
         inside = (name for name in self.manifests if PurePosixPath(name).is_relative_to(folder))
         return digest([(name, self.files[name]) for name in inside if wanted(name)])
+
+    def lacking_at_base(self, stack: str, folder: str) -> list[str] | None:
+        """What could not be installed there. None if the base was never set up."""
+        report = self._lender.resolutions.recall(self._report(stack, folder))
+        return list(json.loads(report)) if report else None
+
+    def report_lacking(self, stack: str, folder: str, lacking: list[str]) -> None:
+        if self.base is self:
+            self._lender.resolutions.keep(self._report(stack, folder), json.dumps(lacking).encode())
+
+    def _report(self, stack: str, folder: str) -> object:
+        return "lacking", stack, folder, self.base.declarations(stack, folder)
 
     def unchanged(self, package: Package) -> bool:
         place = (package.stack, package.folder)
@@ -213,20 +226,19 @@ class Needs:
 
     def managers(self, folder: str) -> dict[str, list[str]]:
         """The package managers that this folder calls for and the machine lacks, with commands."""
-        found = {}
-        for name, stack in self._lender.stacks.items():
-            named, version = stack.manager_in(folder, self.read)
-            used = {p.recipe.program for p in self._all if (p.stack, p.folder) == (name, folder)}
-            for tool in (m for m in stack.managers if m.program not in found):
-                pin = version if tool.program == named else ""
-                if tool.versions and not (
-                    pin and versions.allows(tool.versions, versions.parse(pin))
-                ):
+        lender, found = self._lender, {}
+        for stack, toolchain in lender.toolchains.items():
+            named, version = lender.stacks[stack].manager_in(folder, self.read)
+            used = {p.recipe.program for p in self._all if (p.stack, p.folder) == (stack, folder)}
+            for tool in toolchain.managers:
+                program, pin = tool.program, version if tool.program == named else ""
+                wanted = program in (named, *used) or self._holds(folder, tool.files)
+                if not wanted or program in found or program in lender.unfetchable:
                     continue
-                wanted = tool.program in (named, *used) or self._holds(folder, tool.files)
-                if wanted and (tool.versions or not programs.installed(tool.program)):
+                fits = versions.allows(tool.versions, versions.parse(pin) or (0,))
+                if fits and not programs.installed(program, versions.parse(pin)[:1]):
                     package = f"{tool.package}@{pin}" if pin else tool.package
-                    found[tool.program] = [*stack.fetch, package, tool.program]
+                    found[program] = [*toolchain.fetch, package, program]
         return found
 
     def _holds(self, folder: str, patterns: Mapping[str, str]) -> bool:
@@ -259,7 +271,8 @@ class Needs:
             is_there = self._has_python if stack == "python" else toolchain.is_in(self.files)
             tested = lender.preparation.toolchains.get(stack, ())
             for folder in (".", *folders) if is_there else ():
-                found[folder, stack] = Wish.read(toolchain, folder, self.read, tested)
+                wish = Wish.read(toolchain, folder, self.read, tested)
+                found[folder, stack] = replace(wish, below=lender.too_new.get(stack, ()))
         return found
 
     def _is_in_use(self, folder: str, stack: str) -> bool:

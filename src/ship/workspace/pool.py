@@ -54,6 +54,11 @@ class Slot:
         return self.folder.name.rpartition("-")[0]
 
     @property
+    def is_agents(self) -> bool:
+        """Whether a generator writes here."""
+        return self.kind.endswith("build")
+
+    @property
     def scratch(self) -> Path:
         return self.folder / "scratch"
 

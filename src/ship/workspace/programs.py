@@ -13,6 +13,7 @@ from uv import find_uv_bin
 
 from ship.text import write_text
 from ship.workspace import caches
+from ship.workspace.versions import Version, parse
 
 Programs = Mapping[str, Sequence[str]]
 """The command behind each name."""
@@ -25,13 +26,19 @@ def uv() -> str:
 
 
 def missing_uv() -> Programs:
-    both = {"uv": [uv()], "uvx": [uv(), "tool", "run"]}
+    uvx = Path(uv()).with_name("uvx")
+    both = {"uv": [uv()], "uvx": [str(uvx)] if uvx.exists() else [uv(), "tool", "run"]}
     return {name: command for name, command in both.items() if not installed(name)}
 
 
-def installed(name: str) -> bool:
-    found = None if "/" in name else shutil.which(name)
-    return found is not None and (Path(found).parent.name != "shims" or _starts(found))
+def installed(name: str, major: Version = ()) -> bool:
+    if not (found := shutil.which(name)):
+        return False
+    if not major and Path(found).parent.name != "shims":
+        return True
+    # A version manager has a shim for a program that any one of its versions has.
+    version = version_of(found)
+    return bool(version) and version[: len(major)] == major
 
 
 def folder(programs: Programs) -> str:
@@ -40,8 +47,7 @@ def folder(programs: Programs) -> str:
         return ""
     place = caches.named("programs", sorted(programs.items()))
     for name, command in programs.items():
-        # A project's own settings can name a program, and must not choose where ship writes.
-        script = place / Path(name).name
+        script = place / name
         with _WRITING:
             if not os.access(script, os.X_OK):
                 write_text(script, f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
@@ -50,8 +56,11 @@ def folder(programs: Programs) -> str:
 
 
 @cache
-def _starts(shim: str) -> bool:
-    """A version manager has a shim for a program that any one of its versions has."""
-    return not subprocess.run(
-        [shim, "--version"], cwd="/", capture_output=True, input=b""
-    ).returncode
+def version_of(program: str, flag: str = "--version") -> Version:
+    """Empty if it does not run."""
+    try:
+        # Away from the project, whose files would make a version manager download or refuse.
+        done = subprocess.run([program, flag], cwd="/", capture_output=True, input=b"", timeout=30)
+    except OSError, subprocess.TimeoutExpired:
+        return ()
+    return () if done.returncode else parse(done.stdout.decode(errors="replace"))

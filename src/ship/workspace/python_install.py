@@ -42,13 +42,13 @@ class PythonInstall:
         scope = (wanted.folder, needs.python and needs.python.fingerprint())
         own, base = ((scope, n.declarations("python", wanted.folder)) for n in (needs, needs.base))
         self._pins = json.loads(resolutions.recall(own, base) or "{}")
-        at_base = json.loads(resolutions.recall((scope, needs.base.tree)) or "null")
+        at_base = None if wanted.locked else needs.lacking_at_base("python", wanted.folder)
         with python_env.users_packages_shown(self._venv):
             await self._install(requirements, self._excusable(at_base))
         if self._shell.keeps_resolutions:
             resolutions.keep(own, json.dumps(self._pins | python_env.pins(self._venv)).encode())
-        if self._shell.keeps_resolutions and needs.base is needs:
-            resolutions.keep((scope, needs.tree), json.dumps([*map(str, self._lacking)]).encode())
+            if not wanted.locked:
+                needs.report_lacking("python", wanted.folder, [*map(str, self._lacking)])
         return not self._lacking
 
     def _excusable(self, lacking_at_base: list[str] | None) -> set[Requirement]:
@@ -73,27 +73,35 @@ class PythonInstall:
             return
         required = [each for each in requirements if each not in excusable]
         optional = [each for each in requirements if each in excusable]
-        if required and optional:
-            ran = await self._attempt(required)
-        if required and ran.exit_code != 0:
-            command = f"uv pip install {command_line(required)}"
-            raise self._shell.failure(command, self._wanted.folder, self._outage or ran)
+        if required:
+            await self._require(required, None if optional else ran)
         await self._add_what_can_be(optional, None if required else ran)
         if self._outage and self._lacking:
             self._report(", ".join(map(str, self._lacking)), self._outage)
 
+    async def _require(self, requirements: list[Requirement], ran: Ran | None) -> None:
+        if (ran := ran or await self._attempt(requirements)).exit_code != 0:
+            command = f"uv pip install {command_line(requirements)}"
+            raise self._shell.failure(command, self._wanted.folder, self._outage or ran)
+
     async def _add_what_can_be(self, requirements: list[Requirement], ran: Ran | None) -> None:
         """By halves, so that one bad requirement among many costs few attempts."""
+        if not requirements:
+            return
         if (ran := ran or await self._attempt(requirements)).exit_code == 0:
             return
-        if half := len(requirements) // 2:
+        unbuilt = re.findall(r"Failed to build `([\w.-]+)==", ran.output)
+        named = [each for each in requirements if each.name in unbuilt]
+        if culprits := named or (requirements if len(requirements) == 1 else []):
+            self._lacking.append(culprits[0])
+            self._shell.lender.uninstallable.add(self._key(culprits[0]))
+            if not self._outage:
+                self._report(str(culprits[0]), ran)
+            await self._add_what_can_be([r for r in requirements if r != culprits[0]], None)
+        else:
+            half = len(requirements) // 2
             await self._add_what_can_be(requirements[:half], None)
             await self._add_what_can_be(requirements[half:], None)
-            return
-        self._lacking += requirements
-        self._shell.lender.uninstallable.add(self._key(requirements[0]))
-        if not self._outage:
-            self._report(str(requirements[0]), ran)
 
     async def _attempt(self, requirements: Sequence[Requirement]) -> Ran:
         """Together with those installed so far, and at the earlier versions where they fit."""

@@ -58,7 +58,7 @@ class Manager(Section):
     program: str
     package: str
     versions: str = ""
-    """If the project names one of these, it is fetched even where the program is installed."""
+    """Only for a project that names one of these."""
     files: Mapping[str, str] = {}
     """Besides a lock file, the patterns by which files show that a project uses it."""
 
@@ -86,6 +86,10 @@ class Toolchain(Section):
     """The programs that go on PATH for a release other than the default."""
     env: Mapping[str, str] = {}
     """Where a file names a version. `{label}` and `{series}` are of the chosen release."""
+
+    managers: tuple[Manager, ...] = ()
+    fetch: tuple[str, ...] = ()
+    """The words that run a program of a package, before the names of both."""
 
     def is_in(self, files: Iterable[str]) -> bool:
         found = filter(matcher(self.manifests), files)
@@ -116,9 +120,6 @@ class Stack(Section):
     """Lock files that a tool writes unasked, each with its manifest."""
     manager: Mapping[str, str] = {}
     """By file, a pattern for the package manager that it names, and for its version."""
-    managers: tuple[Manager, ...] = ()
-    fetch: tuple[str, ...] = ()
-    """The words that run a program of a package, before the names of both."""
     importing: tuple[str, ...] = ()
     """Tools that import the project's dependencies, and so must be installed beside them."""
 

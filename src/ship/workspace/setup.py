@@ -1,213 +1,112 @@
-"""Installing a worktree's dependencies, and knowing whether they are still as installed."""
+"""Making a worktree ready for its gates: install what has changed, then build."""
 
-import json
-import os
-import stat
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache
-from pathlib import Path
+import re
+import time
+from functools import partial
 
 from ship.text import write_text
-from ship.workspace import databases, python_env, reads
-from ship.workspace.build import BuildFailed
-from ship.workspace.install import SetupFailed, Shell, install
-from ship.workspace.leftovers import parents, remove, walk
+from ship.workspace import versions
+from ship.workspace.build import Build, BuildFailed
+from ship.workspace.dependencies import Dependencies
+from ship.workspace.install import SetupFailed, Shell, ToolChanged, install
 from ship.workspace.lent import Lender
-from ship.workspace.needs import PROJECT_FILES, Needs
-from ship.workspace.pool import Slot, digest
-from ship.workspace.python_env import Mirror
+from ship.workspace.needs import Needs
+from ship.workspace.pool import digest
 from ship.workspace.python_install import PythonInstall
-from ship.workspace.recipes import matcher
+from ship.workspace.threads import whole
 
-__all__ = ["BuildFailed", "Dependencies", "SetupFailed"]
+__all__ = ["BuildFailed", "SetupFailed", "set_up"]
 
-
-@dataclass(frozen=True)
-class Installed:
-    key: str = ""
-    tree: str = ""
-    """Set if set-up built something from the source, which then holds for this tree only."""
-    files: dict[str, int] = field(default_factory=dict)
-    """What set-up left, with each file's change time, which no process can set back."""
-    inputs: dict[str, str] = field(default_factory=dict)
-    """The blob of each file that the user's own command read."""
-    names: str = ""
-    """If that command generated files, a fingerprint of the paths that it could have listed."""
-    excused: str = ""
-    """Set if something is missing. The next run of ship tries again."""
-    packages: str = ""
-    """A fingerprint of the environment beside the worktree, to which an agent may add."""
-    tools: dict[str, dict[str, str]] = field(default_factory=dict)
-    """As in `Needs`."""
+_OLDER_PYTHONS_TO_TRY = 2
+_NO_BUILD = re.compile(
+    r"Failed to (download and )?build `[\w.-]+==|no wheels with a matching Python"
+    r"|doesn't have a source distribution or wheel|not supporting\s+PEP 517 builds"
+)
 
 
-class Dependencies:
-    def __init__(self, lender: Lender, slot: Slot) -> None:
-        self._lender, self._tree = lender, slot.tree
-        self._record, self._reads = slot.folder / "installed.json", slot.folder / "reads.json"
-        self._is_agents = slot.kind.endswith("build")
-        self._watching = False
-        self.venv = slot.folder / "python" / "venv"
-        self.installed = Installed(**json.loads(_read(self._record) or "{}"))
-
-    def serve(self, needs: Needs) -> bool:
-        installed = self.installed
-        return (
-            installed.key == needs.key
-            and installed.tree in ("", needs.tree)
-            and (not needs.python or self.venv.is_dir())
-            and all(needs.files.get(name) == blob for name, blob in installed.inputs.items())
-            and (not installed.names or installed.names == digest(*needs.files))
-            and (not installed.excused or installed.excused == self._excuse(needs))
-        )
-
-    def as_installed(self, name: str) -> bool:
-        """Whether set-up made this file, and nothing has touched it since."""
+async def set_up(
+    shell: Shell, dependencies: Dependencies, build: Build, tree: str, head: str
+) -> None:
+    lender, too_new = shell.lender, shell.lender.too_new["python"]
+    failures: list[SetupFailed] = []
+    while True:
+        needs = await whole(partial(Needs, lender, tree, head))
         try:
-            return self.installed.files[name] == os.lstat(f"{self._tree}/{name}").st_ctime_ns
-        except KeyError, OSError:
-            return False
+            if not await whole(partial(dependencies.serve, needs)):
+                await whole(build.clear)
+                await _install(shell, dependencies, needs)
+            break
+        except ToolChanged:
+            continue
+        except SetupFailed as failure:
+            failures.append(failure)
+            may_retry = len(failures) <= _OLDER_PYTHONS_TO_TRY and _NO_BUILD.search(failure.output)
+            stepped_back = bool(may_retry) and await whole(partial(_step_back, lender, needs, head))
+            if not stepped_back:
+                lender.too_new["python"] = too_new
+                raise failures[0] from None
+    if failures:
+        series = versions.shown(lender.too_new["python"])
+        lender.resolutions.keep("too new", series.encode())
+        lender.say(f"A dependency cannot be built on Python {series}, so ship uses an older one.")
+    if lender.preparation.build:
+        await _build(shell, dependencies, build, needs)
 
-    def intact(self) -> bool:
-        added_to = self._is_agents and self.installed.packages != digest(python_env.pins(self.venv))
-        same = bool(self.installed.key) and not added_to
-        return same and all(map(self.as_installed, self.installed.files))
 
-    def forget(self) -> None:
-        self._record.unlink(missing_ok=True)
-        self.installed = Installed()
+def _step_back(lender: Lender, needs: Needs, head: str) -> bool:
+    """Rule out the Python that was used. False if no other would be, or the change is to blame."""
+    used = [release.version for (_, stack), release in needs.releases.items() if stack == "python"]
+    if not used or needs.declarations("python", ".") != needs.base.declarations("python", "."):
+        return False
+    lender.too_new["python"] = max(used)[:2]
+    return Needs(lender, needs.tree, head).releases != needs.releases
 
-    def only_rebuilds(self, needs: Needs) -> bool:
-        """Whether all that is out of date is what set-up built from the source."""
-        if self.installed.key != needs.key or needs.is_tied_to_source or self.installed.excused:
-            return False
-        # A package manager that finds nothing to install skips the scripts of workspace members.
-        alone = sum(name.endswith("package.json") for name in needs.manifests) == 1
-        rebuilds = [package.recipe.rebuild for package in needs.packages]
-        return alone and bool(rebuilds) and all(rebuilds) and self.intact()
 
-    def prepare(self, needs: Needs, own: Collection[str], rebuilds: bool) -> dict[str, int]:
-        """Clear the way for a clean installation. Returns the change times of what stays."""
-        earlier = {*self.installed.files, *parents(self.installed.files)}
-        stays = self.installed.files if rebuilds else {}
-        self.forget()
-        self.installed = Installed(tools=needs.tools)
-        remove(self.venv.parent)
-        installs = self._under("dependencies")
-        before = {}
-        for name, status in reversed(list(walk(self._tree, self.is_cache, but=own))):
-            if name in own or not (name in earlier or installs(name)):
-                before[name] = status.st_ctime_ns
-            elif name in stays and installs(name):
-                continue
-            elif not (stat.S_ISDIR(status.st_mode) and any((self._tree / name).iterdir())):
-                remove(self._tree / name)
-        self.touch_projects(needs)
-        if needs.python:
-            mirror = Mirror.of(self._lender.project, self._tree)
-            python_env.overlay(needs.python, self.venv.parent, mirror, needs.projects)
-            builds = needs.command or needs.is_tied_to_source or self._lender.preparation.build
-            if not (builds or any(p.recipe.folder == ".venv" for p in needs.packages)):
-                self._lender.mention_compiled()
-        for name in needs.node_modules:
-            if not os.path.lexists(self._tree / name):
-                self._lender.copy_folder(name, self._tree)
-        if needs.command:
-            self._watching = reads.watch(self._tree, needs.files, self._reads.with_suffix(".probe"))
-        return before
-
-    def touch_projects(self, needs: Needs) -> None:
-        """uv reuses its build of a local package, less its by-products, until these are newer."""
-        for name in filter(matcher(PROJECT_FILES), needs.files):
-            os.utime(self._tree / name, follow_symlinks=False)
-
-    async def install(self, shell: Shell, needs: Needs, rebuilds: bool) -> bool:
-        """False if something is missing that the change is not to blame for."""
-        whole = True
+async def _install(shell: Shell, dependencies: Dependencies, needs: Needs) -> None:
+    own = {*shell.lent, *needs.files}
+    rebuilds = await whole(lambda: dependencies.only_rebuilds(needs))
+    before = await whole(lambda: dependencies.prepare(needs, own, rebuilds))
+    runs = bool(needs.command or needs.packages or needs.for_uv)
+    complete, start = None, time.monotonic()
+    try:
+        outcomes = []
         if needs.command:
             await shell.first_that_works([needs.command], ".")
         for package in needs.packages:
             if rebuilds:
                 await shell.first_that_works([package.recipe.rebuild], package.folder)
             else:
-                whole &= await install(shell, needs, package)
+                outcomes.append(await install(shell, needs, package))
         for wanted in needs.for_uv:
-            whole &= await PythonInstall(shell, needs, wanted, self.venv).run()
-        return whole
-
-    def seal(
-        self, needs: Needs, own: Collection[str], before: Mapping[str, int], whole: bool | None
-    ) -> None:
-        """Record what set-up left. If it failed (None), only to keep that out of the change."""
-        inputs = self._inputs(needs) if needs.command and self._watching else {}
-        for name in (".venv", "venv") if needs.python else ():
-            # For gates that name the environment, as in `.venv/bin/pytest`.
-            usual = name == ".venv" or (self._lender.project.root / name).exists()
-            if usual and not os.path.lexists(self._tree / name):
-                python_env.alias(self.venv, self._tree / name)
-        folders = [package.path(package.recipe.folder) for package in needs.packages]
-        folders += [*(wanted.venv for wanted in needs.for_uv), ".venv", "venv"]
-        for venv in (*(self._tree / folder for folder in folders), self.venv):
-            is_ours = venv.resolve().is_relative_to(self._record.parent.resolve())
-            if is_ours and (venv / "pyvenv.cfg").exists():
-                databases.separate(venv)
-        files = {
-            name: status.st_ctime_ns
-            for name, status in walk(self._tree, self.is_cache, but=own)
-            if not stat.S_ISDIR(status.st_mode) and before.get(name) != status.st_ctime_ns
-        }
-        known = self._under("dependencies", "stable")
-        built = {name for name in files if not known(name)}
-        # Bytecode of the project's own code would outlive the source that it came from.
-        bytecode = {name for name in built if "__pycache__/" in name}
-        files = {name: time for name, time in files.items() if name not in bytecode}
-        venvs = (self.venv, *self._environments(files))
-        derived = needs.is_tied_to_source or any(
-            python_env.holds_copy(v, self._tree) for v in venvs
-        )
-        derived |= built != bytecode and not (needs.command and self._watching)
-        self.installed = replace(
-            self.installed,
-            key="" if whole is None else needs.key,
-            tree=needs.tree if derived else "",
-            files=files,
-            inputs=inputs,
-            names=digest(*needs.files) if needs.command and built != bytecode else "",
-            excused="" if whole else self._excuse(needs),
-            packages=digest(python_env.pins(self.venv)),
-        )
-        write_text(self._record, json.dumps(vars(self.installed)))
-
-    def is_cache(self, name: str) -> bool:
-        return matcher(self._lender.every("caches"))(name) and "node_modules" not in name
-
-    @property
-    def environments(self) -> list[Path]:
-        """The virtual environments that set-up made in the worktree."""
-        return self._environments(self.installed.files)
-
-    def _inputs(self, needs: Needs) -> dict[str, str]:
-        """Also what it read on earlier runs, since a tool with a cache skips what is unchanged."""
-        earlier = json.loads(_read(self._reads) or "{}").get(needs.command, [])
-        names = sorted({*earlier, *reads.since_watched(self._tree, needs.files)})
-        write_text(self._reads, json.dumps({needs.command: names}))
-        return {name: needs.files[name] for name in names if name in needs.files}
-
-    def _excuse(self, needs: Needs) -> str:
-        return digest(self._lender.run, needs.base.manifests)
-
-    def _under(self, *fields: str) -> Callable[[str], bool]:
-        """Whether a path is, or is inside, something that these lists of the stacks name."""
-        named = cache(matcher(tuple(g for field in fields for g in self._lender.every(field))))
-        return lambda path: any(map(named, path.split("/")))
-
-    def _environments(self, files: Collection[str]) -> list[Path]:
-        marks = (name for name in files if name.endswith("/pyvenv.cfg"))
-        found = (self._tree / name for name in marks if "/site-packages/" not in name)
-        return sorted(mark.parent for mark in found if not mark.is_symlink())
+            outcomes.append(await PythonInstall(shell, needs, wanted, dependencies.venv).run())
+        complete = all(outcomes)
+        if runs and not shell.slot.install_time.exists():
+            write_text(shell.slot.install_time, str(time.monotonic() - start))
+    finally:
+        await whole(lambda: dependencies.seal(needs, own, before, complete))
+        if runs:
+            # Set-up may rewrite a lock file, and what is proved must be what is committed.
+            await whole(lambda: shell.edits(needs.tree, True))
 
 
-def _read(record: Path) -> str:
-    """Not `read_text`: the record of a large node_modules is past its limit."""
-    return record.read_text() if record.exists() else ""
+async def _build(shell: Shell, dependencies: Dependencies, build: Build, needs: Needs) -> None:
+    lender, own = shell.lender, {*shell.lent, *needs.files}
+    key = digest(needs.key, lender.preparation.build, await whole(lender.files_fingerprint))
+    if await whole(lambda: build.serves(key, needs.tree)):
+        return
+    await whole(build.clear)
+    dependencies.touch_projects(needs)
+    before = await whole(lambda: build.survey(own))
+    try:
+        for step in lender.preparation.build:
+            # Or `uv run` would install again, and rewrite the lock file.
+            ran = await shell.run(step.run, step.cwd, {"UV_NO_SYNC": "1"}, f"building: {step.run}")
+            if ran.exit_code != 0:
+                raise BuildFailed(step, ran.output, shell.hint(ran))
+    finally:
+        await whole(lambda: build.seal(needs.tree, own, before))
+        # Gates run on the tracked files as the build rewrote them, as in CI, and triage sees that.
+        rewrote = await whole(lambda: shell.edits(needs.tree, shell.slot.is_agents))
+    # A reset puts those back, and takes a stranger's caches away.
+    if lender.trusted and not rewrote:
+        build.vouch(key)

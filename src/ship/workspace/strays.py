@@ -22,12 +22,16 @@ class Strays:
         if allowed != read_text(self._allowed):
             write_text(self._allowed, allowed)
 
+    def is_allowed(self, name: str) -> bool:
+        is_lock = any(name.endswith(lock) for lock in self._lender.every("strays"))
+        return is_lock and PurePosixPath(name).name in read_text(self._allowed).split()
+
     def includes(self, name: str, base: str) -> bool:
         """For a file that is new. It stays in a new package, and where it replaces another."""
         path, git = PurePosixPath(name), Git(self._lender.project.root)
         stacks = self._lender.stacks.values()
         locks = next((stack.strays for stack in stacks if path.name in stack.strays), None)
-        if not locks or path.name in read_text(self._allowed).split():
+        if not locks or self.is_allowed(name):
             return False
         had = git.maybe("ls-tree", "-z", "--name-only", f"{base}:{path.parent}".removesuffix("."))
         before = set((had or "").split("\0"))

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from ship.nested import dig
 from ship.text import read_text
 from ship.workspace import versions
+from ship.workspace.programs import version_of
 from ship.workspace.recipes import Read, Toolchain, toml
 from ship.workspace.versions import Version
 
@@ -40,6 +40,8 @@ class Wish:
     """The file that names it."""
     range: str = ""
     tested: Sequence[str] = ()
+    below: Version = ()
+    """The dependencies cannot be built on this series, so an older one is better."""
 
     @classmethod
     def read(cls, toolchain: Toolchain, folder: str, read: Read, tested: Sequence[str]) -> Wish:
@@ -77,6 +79,8 @@ class Machine:
     def choose(self, wish: Wish, say: Callable[[str], None]) -> Release | None:
         """The named version, else the newest that CI tests on, else the nearest in range."""
         default, title = self.default, self.toolchain.title
+        if wish.below and not wish.named and (older := self._older(wish)):
+            return older
         if default and versions.allows(wish.range, default.version):
             is_named = wish.named and self.matches(wish.named, default)
             if is_named or not (wish.named or wish.tested):
@@ -102,6 +106,12 @@ class Machine:
         elif wish.tested:
             say(f"CI tests on {title} {', '.join(wish.tested)}, {instead}")
         return chosen
+
+    def _older(self, wish: Wish) -> Release | None:
+        older = (release for release in self.releases if release.version < wish.below)
+        fit = [release for release in older if versions.allows(wish.range, release.version)]
+        tested = (r for r in fit if any(self.matches(wanted, r) for wanted in wish.tested))
+        return next(tested, next(iter(fit), None))
 
     def programs(self, release: Release) -> dict[str, list[str]]:
         """Those to put first on PATH. Its whole folder may hold other programs."""
@@ -192,11 +202,5 @@ def _release(toolchain: Toolchain, program: Path) -> Release | None:
     label = program.parent.parent.name
     if re.fullmatch(r"v?\d+\.\d+\.\d+", label):
         return Release(program, versions.parse(label))
-    try:
-        # Away from the project, whose files would make a version manager download or refuse.
-        command = [str(program), toolchain.version]
-        done = subprocess.run(command, cwd="/", capture_output=True, input=b"", timeout=30)
-    except OSError, subprocess.TimeoutExpired:
-        return None
-    version = versions.parse(done.stdout.decode(errors="replace"))
-    return Release(program, version) if done.returncode == 0 and version else None
+    version = version_of(str(program), toolchain.version)
+    return Release(program, version) if version else None

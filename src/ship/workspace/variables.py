@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from ship.workspace import databases
+from ship.workspace.dependencies import Dependencies
 from ship.workspace.lent import Lender
 from ship.workspace.python_env import Mirror, leading
 from ship.workspace.sandbox import Purpose
-from ship.workspace.setup import Dependencies
 
 
 def variables(
@@ -23,7 +23,8 @@ def variables(
 
     programs = [f"{venv}/bin" for venv in (*near, *users, *far)]
     programs += [f"{folder}/node_modules/.bin" for folder in around]
-    if far:
+    # Python warns if it is found by a relative path, as a package's own would then be.
+    if far and (cwd == "." or not near):
         programs.insert(0, ".venv/bin")  # For a command that changes to another package.
     if purpose is Purpose.SETUP:
         programs.insert(0, f"{around[0]}/.venv/bin")

@@ -4,9 +4,8 @@ import asyncio
 import json
 import os
 import shutil
-import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,18 +14,20 @@ from ship.events import Emit
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import read_text, write_text
-from ship.workspace import build, pip_settings, temporary, warmth
+from ship.workspace import pip_settings, temporary, warmth
+from ship.workspace.build import Build
+from ship.workspace.dependencies import Dependencies
 from ship.workspace.git import Change, Git
 from ship.workspace.install import Shell
 from ship.workspace.leftovers import emptied, parents, remove, sweep
 from ship.workspace.lent import Lender
-from ship.workspace.needs import Needs
 from ship.workspace.pool import PORTS_EACH, Pool, Slot, digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.recipes import matcher
 from ship.workspace.sandbox import Purpose, Sandbox, confine
-from ship.workspace.setup import Dependencies
+from ship.workspace.setup import set_up
 from ship.workspace.strays import Strays
+from ship.workspace.threads import whole
 from ship.workspace.variables import variables
 
 _TOOLCHAINS = ("node", "cargo", "rustc", "go", "uv", "poetry", "npm", "pnpm", "yarn", "bun")
@@ -43,9 +44,8 @@ class Worktree:
         self._git = Git(lender.project.root)
         self._checkout = lender.checkout(slot)
         self._dependencies = Dependencies(lender, slot)
-        self._build = build.Build(slot, self._dependencies.is_cache)
+        self._build = Build(slot, self._dependencies.is_cache)
         self._strays = Strays(lender, slot)
-        self._is_agents = slot.kind.endswith("build")
         self._turn = asyncio.Lock()
         self._change = Change("", "")
         self._copied: set[str] = set()
@@ -60,7 +60,7 @@ class Worktree:
             writable = (*writable, self._dependencies.venv)
         place = (lender.project, lender.rules.settings, purpose, self.path, self.scratch)
         # An agent's package manager must find the store that set-up installed from.
-        owner = Purpose.AGENT if self._is_agents else None
+        owner = Purpose.AGENT if self._slot.is_agents else None
         sandbox = confine(
             *place, env=env, writable=writable, grants=lender.trusted, caches_of=owner
         )
@@ -78,17 +78,17 @@ class Worktree:
         """
         move = self._follow if self._slot.branch else self._reset
         async with self._turn:
-            await _whole(lambda: move(change))
+            await whole(lambda: move(change))
 
     async def snapshot(self) -> str:
         """The tree that would be committed."""
         async with self._turn:
-            return self._saw(await _whole(self._snapshot))
+            return self._saw(await whole(self._snapshot))
 
     async def as_left(self) -> bool:
         """Whether a branch's worktree is as ship last saw it."""
         async with self._turn:
-            return await _whole(self._snapshot) == read_text(self._slot.seen)
+            return await whole(self._snapshot) == read_text(self._slot.seen)
 
     def uncommitted(self) -> list[str]:
         self._resume()
@@ -101,14 +101,17 @@ class Worktree:
         """Install and build for the files that are there, perhaps `untouched` since a reset."""
         async with self._turn:
             head = self._change.head
-            tree = self._git.tree_of(head) if untouched else await _whole(self._snapshot)
-            needs = await _whole(lambda: Needs(self._lender, tree, head))
+            tree = self._git.tree_of(head) if untouched else await whole(self._snapshot)
             sandbox = partial(self.sandbox, Purpose.SETUP)
-            shell = Shell(self._lender, self.path, sandbox, not self._is_agents)
-            if not await _whole(lambda: self._dependencies.serve(needs)):
-                await self._install(shell, needs)
-            if self._lender.preparation.build:
-                await self._run_build(shell, needs)
+            shell = Shell(
+                self._lender,
+                self._slot,
+                sandbox,
+                self._edits,
+                self.belonging_to,
+                {".git", *self._copied},
+            )
+            await set_up(shell, self._dependencies, self._build, tree, head)
 
     def expect(self, brief: str) -> None:
         """A new lock file is part of the change only if this text asks for one."""
@@ -117,7 +120,7 @@ class Worktree:
     async def lend_caches(self) -> None:
         """Once gates have run here, so that no later worktree pays for a cold type check."""
         if self._slot.kind == "proof":
-            await _whole(lambda: warmth.lend(self._slot, self._lender.every("seeds")))
+            await whole(lambda: warmth.lend(self._slot, self._lender.every("seeds")))
 
     @contextmanager
     def belonging_to(self, git_dir: Path) -> Iterator[None]:
@@ -132,9 +135,9 @@ class Worktree:
         """Carry on with the files as they are, or reset if they are gone. True if carried on."""
         async with self._turn:
             if kept := self._slot.settled.exists() and self.path.is_dir():
-                await _whole(self._resume)
+                await whole(self._resume)
             else:
-                await _whole(lambda: self._reset(change))
+                await whole(lambda: self._reset(change))
             return kept
 
     def _resume(self) -> None:
@@ -229,61 +232,20 @@ class Worktree:
         def is_foreign(name: str) -> bool:
             return (
                 name in self._copied
-                or self._dependencies.as_installed(name)
+                or (self._dependencies.as_installed(name) and not self._strays.is_allowed(name))
                 or self._build.made(name)
                 or self._strays.includes(name, self._change.base)
             )
 
         return self._checkout.snapshot(self._lender.every("litter"), is_foreign)
 
-    def _edited(self, tree: str) -> list[str]:
+    def _edits(self, tree: str, undo: bool) -> list[str]:
+        """The files of this tree that have been changed or deleted."""
         listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a")
-        return self._git.fields(*listing, tree, self._snapshot())
-
-    def _undo_edits(self, tree: str) -> None:
-        """Set-up may rewrite a lock file, and what is proved must be what is committed."""
-        if edited := self._edited(tree):
+        edited = self._git.fields(*listing, tree, self._snapshot())
+        if edited and undo:
             self._checkout.restore(tree, edited)
-
-    async def _install(self, shell: Shell, needs: Needs) -> None:
-        dependencies, own = self._dependencies, {".git", *needs.files, *self._copied}
-        await _whole(self._build.clear)
-        rebuilds = await _whole(lambda: dependencies.only_rebuilds(needs))
-        before = await _whole(lambda: dependencies.prepare(needs, own, rebuilds))
-        runs = bool(needs.command or needs.packages or needs.for_uv)
-        whole, start = None, time.monotonic()
-        try:
-            whole = await dependencies.install(shell, needs, rebuilds)
-            if runs and not self._slot.install_time.exists():
-                write_text(self._slot.install_time, str(time.monotonic() - start))
-        finally:
-            await _whole(lambda: dependencies.seal(needs, own, before, whole))
-            if runs:
-                await _whole(lambda: self._undo_edits(needs.tree))
-
-    async def _run_build(self, shell: Shell, needs: Needs) -> None:
-        lender, own = self._lender, {".git", *needs.files, *self._copied}
-        key = digest(needs.key, lender.preparation.build, await _whole(lender.files_fingerprint))
-        if await _whole(lambda: self._build.serves(key, needs.tree)):
-            return
-        await _whole(self._build.clear)
-        self._dependencies.touch_projects(needs)
-        before, done = await _whole(lambda: self._build.survey(own)), False
-
-        def seal() -> None:
-            self._build.seal(needs.tree, own, before)
-            if self._is_agents:
-                self._undo_edits(needs.tree)
-            # Gates run on what the build rewrote, as in CI, and the proof names those files.
-            # A reset puts them back, and takes a stranger's caches away.
-            if done and lender.trusted and not self._edited(needs.tree):
-                self._build.vouch(key)
-
-        try:
-            await build.run(shell, lender.preparation.build)
-            done = True
-        finally:
-            await _whole(seal)
+        return edited
 
     @cached_property
     def _port(self) -> int:
@@ -333,7 +295,7 @@ class Worktrees:
                 await worktree.reset(Change(commit, commit))
                 yield worktree
             finally:
-                await _whole(lambda: self._delete(slot))
+                await whole(lambda: self._delete(slot))
 
     async def reserve(self, item: str, change: Change, branch: str | None = None) -> Worktree:
         """The item's own worktree. One that it already has keeps its files."""
@@ -400,14 +362,3 @@ class Worktrees:
             [(str(program), program.stat().st_mtime_ns) for program in programs],
             [os.getenv(name) for name in (*granted, "PYTHONPATH", "NODE_PATH")],
         )
-
-
-async def _whole[T](work: Callable[[], T]) -> T:
-    """Run in a thread. A cancelled caller waits for it, since a thread cannot be stopped."""
-    task = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(task)
-    finally:
-        while not task.done():
-            with suppress(Exception, asyncio.CancelledError):
-                await asyncio.shield(task)
