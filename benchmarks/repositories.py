@@ -10,6 +10,7 @@ The gates and what was left out are printed too, to be read against the project'
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -70,7 +71,11 @@ def verify(clone, env):
 
 def works(checkout, name, folder):
     clone = folder / checkout.name
-    git(folder, "clone", "-q", "--shared", checkout, clone)
+    # A copy keeps the submodules. Cleaned, it is what `git clone --recursive` gives.
+    shutil.copytree(checkout, clone, symlinks=True)
+    git(clone, "clean", "-qxdff")
+    git(clone, "reset", "-q", "--hard")
+    shutil.rmtree(clone / ".git/ship", ignore_errors=True)
     places = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "SHIP_WORKTREE_DIR")
     env = os.environ | {place: str(folder / place.lower()) for place in places}
     path = clone / (name or central_file(clone))
