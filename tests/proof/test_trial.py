@@ -10,7 +10,8 @@ from ship.events import Logged, Note
 from ship.proof import breaks, trial
 from ship.proof.infer import Inference
 from ship.proof.obstacles import Obstacles
-from ship.proof.results import GateKind, GateResult
+from ship.proof.rendering import left_out_lines
+from ship.proof.results import GateKind, GateResult, LeftOut
 from ship.proof.trial_records import remembered
 from ship.store.runs import Store
 from ship.workspace.preparation import BuildStep, Preparation
@@ -204,3 +205,9 @@ def test_only_an_inferred_build_step_that_cannot_run_is_left_out(calc):
     for step in (BuildStep("no-such-bundler"), BuildStep("false", evidence="ci.yml")):
         with pytest.raises(BuildFailed):
             tried(calc, building(step))
+
+
+def test_steps_with_one_reason_share_a_line():
+    reasons = {"`a` in ci.yml": "x", "`b` in ci.yml": "x", "`c` in docs.yml": "x", "`d`": "y"}
+    steps = [LeftOut(step=step, reason=reason) for step, reason in reasons.items()]
+    assert left_out_lines(steps) == ["`a`, `b` in ci.yml; `c` in docs.yml: x", "`d`: y"]

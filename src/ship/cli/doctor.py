@@ -41,8 +41,9 @@ def command(
         print_json({"ok": sound, "checks": [asdict(finding) for finding in findings]})
     else:
         print_lines(lines(findings))
-        if any(finding.status is Health.UNCHECKED for finding in findings):
-            print_lines(["", "`--run` tries set-up and the gates. `--live` tries the credentials."])
+        hints = {"`--run` tries set-up and the gates.": run, "`--live` tries credentials.": live}
+        if unused := [hint for hint, given in hints.items() if not given]:
+            print_lines(["", " ".join(unused)])
     raise typer.Exit(Exit.DONE if sound else Exit.WRONG_CALL)
 
 

@@ -21,7 +21,7 @@ from ship.proof.trial import CannotFail, Tried
 from ship.proof.trial_records import remembered, subjects, without_vouched
 from ship.rules import Rules
 from ship.store.runs import Store
-from ship.text import trimmed
+from ship.text import one_line, trimmed
 from ship.workspace.git import Git
 lazy from ship.loop.session import Session
 
@@ -96,13 +96,13 @@ def _unrun_step(name: str, command: str, if_missing: Health) -> Finding:
 def _unrun_gate(gate: Gate, inference: Inference, rules: Rules, *, is_waived: bool) -> Finding:
     name = gate.name
     if not (missing := inference.missing.get(name)):
-        return Finding(f"gate {name}", Health.UNCHECKED, gate.run + " (waived)" * is_waived)
+        return Finding(f"gate {name}", Health.UNCHECKED, _shown(gate) + " (waived)" * is_waived)
     dispensable = name in inference.from_ci and gate.kind is not GateKind.TESTS
     has_a_way = rules.settings.setup or is_waived or dispensable or inference.candidates.get(name)
     return Finding(
         f"gate {name}",
         Health.WARNING if has_a_way else Health.FAILED,
-        f"`{gate.run}` needs {', '.join(missing)}, which is not installed.",
+        f"`{_shown(gate)}` needs {', '.join(missing)}, which is not installed.",
         f"Install it, have `setup` install it, or change `gates.{name}` in .ship/config.json.",
     )
 
@@ -116,14 +116,18 @@ def _ran(result: GateResult, tried: Tried, prover: Prover, *, is_waived: bool) -
         return Finding(name, status, error.cause, error.fix)
     if result.passed:
         seen = gate.kind is GateKind.TESTS and gate.name in tried.inference.inferred
-        return Finding(name, Health.OK, gate.run + " (passes, and was seen to fail)" * seen)
-    detail = f"`{gate.run}` {red_base.problem(result, obstacles)}"
+        return Finding(name, Health.OK, _shown(gate) + " (passes, and was seen to fail)" * seen)
+    detail = f"`{_shown(gate)}` {red_base.problem(result, obstacles)}"
     tests = [other for other in tried.inference.gates if other.kind is GateKind.TESTS]
     waivable = [] if result.tested_nothing and tests == [gate] else [gate.name]
     if is_waived and waivable:
         return Finding(name, Health.WARNING, f"{detail} (waived)")
     fix = red_base.ways_on([result], waivable, obstacles)
     return Finding(name, Health.FAILED, detail, f"{trimmed(result.output, 1000)}\n{fix}".strip())
+
+
+def _shown(gate: Gate) -> str:
+    return one_line(gate.run, 160)
 
 
 def _the_rest(project: Project, inference: Inference) -> Iterator[Finding]:

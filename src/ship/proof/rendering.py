@@ -57,13 +57,17 @@ def sections(receipt: Receipt) -> dict[str, list[Row]]:
 
 
 def left_out_lines(steps: Sequence[LeftOut]) -> list[str]:
-    """One line for all the steps of a file that have the same reason."""
-    groups: dict[tuple[str, str], dict[str, None]] = {}
-    for step in steps:
+    """One line for each reason, which names each file once."""
+    by_reason: dict[str, dict[str, list[str]]] = {}
+    for step in dict.fromkeys(steps):
         placed = re.fullmatch(r"(.+)( in \S+)", step.step, re.DOTALL)
         what, where = placed.groups() if placed else (step.step, "")
-        groups.setdefault((where, step.reason), {})[what] = None
-    return [one_line(f"{', '.join(what)}{where}: {why}") for (where, why), what in groups.items()]
+        by_reason.setdefault(step.reason, {}).setdefault(where, []).append(one_line(what, 120))
+    lines = []
+    for reason, by_file in by_reason.items():
+        named = "; ".join(", ".join(whats) + where for where, whats in by_file.items())
+        lines.append(one_line(f"{named}: {reason}"))
+    return lines
 
 
 def markdown(receipt: Receipt) -> str:

@@ -9,6 +9,7 @@ from ship.proof.infer import Inference
 from ship.proof.results import Fact, Gate, GateKind, LeftOut
 from ship.settings import Settings
 from ship.store.runs import Document, Store
+from ship.text import one_line
 from ship.workspace.pool import digest
 from ship.workspace.preparation import BuildStep
 
@@ -143,4 +144,4 @@ def has_test_gate(inference: Inference, records: Mapping[Subject, Record]) -> bo
 def described(inference: Inference, gate: Gate, reason: str) -> LeftOut:
     """The evidence is that of a gate's first command, and says nothing of its candidates."""
     where = f" ({inference.evidence[gate.name]})" if gate in inference.gates else ""
-    return LeftOut(step=f"`{gate.run}`{where}", reason=reason)
+    return LeftOut(step=f"`{one_line(gate.run, 80)}`{where}", reason=reason)
