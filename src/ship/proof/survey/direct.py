@@ -41,7 +41,10 @@ def direct(survey: Survey, package: Package, kind: GateKind) -> Iterator[tuple[O
 def _as_called(survey: Survey, package: Package, tool: Tool) -> Offer | None:
     offers = []
     for use in (use for use in survey.uses(package) if tool.started_by(use.call)):
-        line = tool.drop.sub("", use.call.line + " ") if tool.drop else use.call.line
+        # A program in an environment is on the gate's PATH. Any other keeps its folder.
+        on_path = re.search(r"^[/$]|env/bin/|node_modules/", use.call.program)
+        line = use.call.line if on_path else " ".join(use.call.words)
+        line = tool.drop.sub("", line + " ") if tool.drop else line
         if " {default}" in line:
             paths = _filled(package, tool, "".join(tool.run.partition(" {")[1:]))
             line = line.replace(" {default}", paths)

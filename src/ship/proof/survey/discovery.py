@@ -30,6 +30,7 @@ class Found:
     """Nothing but CI asks for it."""
     candidates: tuple[Gate, ...] = ()
     requirements: tuple[str, ...] = ()
+    excerpt: bool = False
 
 
 def named(survey: Survey, settings: Mapping[str, GateSetting]) -> Iterator[Found]:
@@ -65,9 +66,8 @@ def _in_ci(survey: Survey, ci: Selection, local: list[Found]) -> Iterator[Found]
         gate = gate.but(exclusive=gate.exclusive or (alone and len(ci.checks) > 1))
         found = Found(gate, check.job.where, in_ci=True, requirements=_lacking(survey, gate))
         if is_tests and (other := spare.pop(gate.cwd, None)):
-            others = (
-                g.but(name=name) for g in (other.gate, *other.candidates) if g.run != gate.run
-            )
+            whole = other.candidates if other.excerpt else (other.gate, *other.candidates)
+            others = (each.but(name=name) for each in whole if each.run != gate.run)
             yield replace(found, candidates=tuple(others))
         else:
             yield replace(found, from_ci=is_tests or own.isdisjoint(_tools(survey, gate)))
@@ -113,7 +113,8 @@ def _offered(survey: Survey, name: str, setting: GateSetting, every: list[Offer]
     runs = dict.fromkeys(offer.run for offer in every if offer is every[0] or not offer.excerpt)
     gate, *others = (described(survey, name, setting, run) for run in runs)
     first = every[0]
-    return Found(gate, first.evidence, candidates=tuple(others), requirements=first.requirements)
+    found = Found(gate, first.evidence, candidates=tuple(others), excerpt=first.excerpt)
+    return replace(found, requirements=first.requirements)
 
 
 def _label(package: Package, survey: Survey) -> str:

@@ -11,7 +11,7 @@ from ship.errors import ShipError
 from ship.nested import dig
 from ship.proof.results import GateKind
 from ship.proof.survey.packages import Package
-from ship.proof.survey.shell import Call
+from ship.proof.survey.shell import UNKNOWN, Call
 from ship.proof.survey.tree import Tree, joined, lineage, listed, mapped
 from ship.proof.survey.wrappers import Wrappers
 
@@ -78,7 +78,7 @@ def _scripts(node: Any, cwd: str, seen: set[int]) -> Iterator[tuple[str, str]]:
     for key in ("run", "script", "command"):
         lines = listed(dig(node, key)) or [dig(node, key)]
         if script := "\n".join(line for line in lines if isinstance(line, str)):
-            yield script, cwd
+            yield re.sub(r"\$\{\{.*?\}\}", UNKNOWN, script), cwd
     for child in node.values() if isinstance(node, dict) else node:
         yield from _scripts(child, cwd, seen)
 
