@@ -1,7 +1,6 @@
 """`ship show`: one item in full, or the receipt of a commit."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -93,8 +92,8 @@ def _brief(project: Project, store: Store | None, item: Item) -> Brief | None:
 
 def _places(project: Project, item: Item) -> dict[str, str | None]:
     ref = work_ref(item.id)
-    slot = Pool(project, Rules.read(project).settings).holders().get(item.id)
-    worktree = next(Path(slot).glob("tree/*"), None) if slot else None
+    slot = Pool(project, Rules.read(project).settings).slot_of(item.id)
+    worktree = slot.tree if slot and slot.tree.is_dir() else None
     return {
         "commit": item.head,
         "branch": item.branch,

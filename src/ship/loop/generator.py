@@ -47,6 +47,7 @@ async def generate[Said: (Built, Gathered)](
         "brief": work.allowed,
         "gates": run.checks.gates,
         "build": session.worktrees.preparation.build,
+        "siblings": session.worktrees.siblings,
         "ports": range(first_port, first_port + PORTS_EACH),
         "scaffolding": run.checks.scaffolding,
         "adr_dir": session.settings.adr_dir,

@@ -26,6 +26,7 @@ from ship.workspace.preparation import Preparation
 from ship.workspace.python_env import Mirror, UserPython
 from ship.workspace.recipes import Stack, Toolchain, is_package, matcher
 from ship.workspace.resolutions import Resolutions
+from ship.workspace.siblings import Siblings
 from ship.workspace.toolchains import Machine, Release, installs
 
 MAX_INCLUDED_BYTES = 500_000_000
@@ -153,8 +154,13 @@ class Lender:
         entries = sorted([*root.glob("[!.]*"), *root.glob("@*/*"), *root.glob(".*lock*")])
         return digest([(path.name, path.lstat().st_mtime_ns) for path in entries])
 
+    @cached_property
+    def siblings(self) -> Siblings:
+        return Siblings(self.project, self.every("manifests"))
+
     def fingerprint(self) -> str:
         return digest(
+            self.siblings.fingerprint(),
             self.python and self.python.fingerprint(),
             [self.stamp(folder) for folder in self.node_modules],
             self.files_fingerprint(),

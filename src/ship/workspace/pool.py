@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator, Generator, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice
@@ -25,6 +25,7 @@ from ship.workspace.leftovers import remove
 
 PATIENCE_SECONDS = 5
 _INSTALL_TIME = "install-seconds"
+_PLACE = "place"
 PORTS_EACH = 20
 _PORTS = range(20_000, 32_000, PORTS_EACH)  # Below those that kernels give to outgoing connections.
 
@@ -61,6 +62,11 @@ class Slot:
     @property
     def scratch(self) -> Path:
         return self.folder / "scratch"
+
+    @property
+    def top(self) -> Path:
+        """Holds the worktree, and around it what the project names outside its checkout."""
+        return self.folder / "tree"
 
     @property
     def settled(self) -> Path:
@@ -106,12 +112,15 @@ class Slot:
 
 def holds_branch(tree: Path) -> bool:
     """Whether this is one of the worktrees in which ship keeps a branch checked out."""
-    return tree.parent.name == "tree" and (tree.parent.parent / "branch").is_file()
+    return any(top.name == "tree" and top.with_name("branch").is_file() for top in tree.parents)
 
 
 class Pool:
-    def __init__(self, project: Project, settings: Settings) -> None:
-        self._project = project
+    def __init__(
+        self, project: Project, settings: Settings, place: Callable[[], str] = lambda: ""
+    ) -> None:
+        """`place` gives the path of new worktrees from their slot's top, if not the usual one."""
+        self._project, self._place = project, place
         home = location.choose(project, settings.worktree_dir)
         # Named after the common directory, so that all linked checkouts share one pool.
         main = location.main_checkout(project)
@@ -133,7 +142,7 @@ class Pool:
         for slot in chain(self._warm(kind), self._slots(kind)):
             with self._trying(slot) as free:
                 if free:
-                    yield slot
+                    yield self._fitted(slot)
                     return
 
     def spares(self, kind: str, number: int) -> Generator[Slot]:
@@ -143,7 +152,7 @@ class Pool:
                 with self._editing() as holders:
                     free &= str(slot.folder) not in holders.values()
                 if free:
-                    yield slot
+                    yield self._fitted(slot)
 
     @asynccontextmanager
     async def awaited(self, kind: str, *, patient: bool) -> AsyncIterator[Slot]:
@@ -166,7 +175,7 @@ class Pool:
                     if branch
                     else next(filter(self._idle, self._unreserved(kind)))
                 )
-                slot.settled.unlink(missing_ok=True)
+                self._fitted(slot).settled.unlink(missing_ok=True)
                 holders[item] = str(slot.folder)
         if slot.folder.parent == self.folder:
             slot = self._slot(slot.folder.name)
@@ -177,7 +186,7 @@ class Pool:
     def slot_of(self, item: str) -> Slot | None:
         folder = Path(self.holders().get(item, ""))
         ours = folder.parent.name == self.folder.name
-        return Slot(folder, folder / "tree" / self._name) if ours else None
+        return self._slot_at(folder) if ours else None
 
     def release(self, item: str) -> None:
         folders = self.folders
@@ -194,7 +203,7 @@ class Pool:
         for former in filter(os.path.isdir, folders - {self.folder}):
             with suppress(OSError):
                 for folder in former.glob("*-[0-9]*/"):
-                    self._delete_if_idle(Slot(folder, folder / "tree" / self._name))
+                    self._delete_if_idle(self._slot_at(folder))
                 if all(path.suffix == ".lock" or path.name == "seed" for path in former.iterdir()):
                     remove(former)
 
@@ -202,9 +211,20 @@ class Pool:
         with self._trying(slot) as free:
             # A person may have worked in a branch's worktree, whatever the reservations say.
             if free and not slot.branch and str(slot.folder) not in self.holders().values():
-                with lock(self._project.state / "locks" / "worktree-add.lock"):
-                    remove(self._project.git_dir / "worktrees" / slot.name)
-                remove(slot.folder)
+                self._delete(slot)
+
+    def _fitted(self, slot: Slot) -> Slot:
+        """An idle slot, started afresh if the worktree now needs another place in it."""
+        if (place := self._place()) != read_text(slot.folder / _PLACE):
+            self._delete(slot)
+            write_text(self._slot(slot.folder.name).folder / _PLACE, place)
+        return self._slot_at(slot.folder)
+
+    def _delete(self, slot: Slot) -> None:
+        slot.settled.unlink(missing_ok=True)
+        with lock(self._project.state / "locks" / "worktree-add.lock"):
+            remove(self._project.git_dir / "worktrees" / slot.name)
+        remove(slot.folder)
 
     def _unreserved(self, kind: str) -> Iterator[Slot]:
         taken = set(self.holders().values())
@@ -251,4 +271,7 @@ class Pool:
                 f"Worktrees cannot be made in {self.folder}: {os.strerror(error.errno or 0)}.",
                 "Set `worktree_dir` (or SHIP_WORKTREE_DIR) to a folder that you can write to.",
             ) from None
-        return Slot(self.folder / name, self.folder / name / "tree" / self._name)
+        return self._slot_at(self.folder / name)
+
+    def _slot_at(self, folder: Path) -> Slot:
+        return Slot(folder, folder / "tree" / (read_text(folder / _PLACE) or self._name))

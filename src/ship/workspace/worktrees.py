@@ -14,7 +14,7 @@ from ship.events import Emit
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import read_text, write_text
-from ship.workspace import pip_settings, temporary, warmth
+from ship.workspace import pip_settings, temporary, trust, warmth
 from ship.workspace.build import Build
 from ship.workspace.dependencies import Dependencies
 from ship.workspace.git import Change, Git
@@ -49,6 +49,7 @@ class Worktree:
         self._turn = asyncio.Lock()
         self._change = Change("", "")
         self._copied: set[str] = set()
+        self._just_reset = False
 
     def sandbox(self, purpose: Purpose, cwd: str = ".", writable: Sequence[Path] = ()) -> Sandbox:
         """In a monorepo, `cwd` puts that package's dependencies first."""
@@ -56,6 +57,9 @@ class Worktree:
         env = variables(lender, self._dependencies, self.path, cwd, purpose)
         env["SHIP_PORT"], env["SHIP_PORT_COUNT"] = str(self._port), str(PORTS_EACH)
         env["COMPOSE_PROJECT_NAME"] = self._slot.name
+        env |= trust.variables(lender.project, self.path, trusted=lender.trusted)
+        if purpose is not Purpose.READER:
+            writable = (*writable, *lender.siblings.copies(self._slot))
         if purpose in (Purpose.SETUP, Purpose.AGENT) and self._dependencies.venv.is_dir():
             writable = (*writable, self._dependencies.venv)
         place = (lender.project, lender.rules.settings, purpose, self.path, self.scratch)
@@ -112,6 +116,9 @@ class Worktree:
                 {".git", *self._copied},
             )
             await set_up(shell, self._dependencies, self._build, tree, head)
+            if self._just_reset:
+                self._just_reset = False
+                await asyncio.to_thread(self._lender.siblings.seal, self._slot)
 
     def expect(self, brief: str) -> None:
         """A new lock file is part of the change only if this text asks for one."""
@@ -144,9 +151,15 @@ class Worktree:
         base, head, copied = json.loads(self._slot.settled.read_text())
         self._change, self._copied = Change(base, head), set(copied)
         self._relink()
+        self._restore_siblings()
         self.scratch.mkdir(exist_ok=True)
         for name in self._copied.intersection(self._lender.files):
             self._lender.copy_file(name, self.path)
+
+    def _restore_siblings(self) -> None:
+        if not self._lender.siblings.restore(self._slot):
+            self._dependencies.forget()
+        self._just_reset = True
 
     def _relink(self) -> None:
         self._checkout.link(self._change.base)
@@ -162,6 +175,7 @@ class Worktree:
         self._checkout.link(change.base)
         if self._slot.kind in ("build", "proof") and os.listdir(self.path) == [".git"]:
             warmth.borrow(self._slot)
+        self._restore_siblings()
         built = self._build.kept_for(lambda: self._git.tree_of(change.head))
         self._sweep({".git", *tracked, *self._dependencies.installed.files, *built}, settled)
         if not self._dependencies.intact():
@@ -257,13 +271,18 @@ class Worktrees:
 
     def __init__(self, project: Project, rules: Rules, emit: Emit, *, trusted: bool = True) -> None:
         self._lender = Lender(project, rules, emit, trusted)
-        self._pool = Pool(project, rules.settings)
+        self._pool = Pool(project, rules.settings, lambda: self._lender.siblings.place)
         self._prefix = "" if trusted else "guest-"
         self._reserved: dict[str, Worktree] = {}
 
     def follow(self, rules: Rules) -> None:
         """Once the user has added to the settings, in the course of a run."""
         self._lender.rules = rules
+
+    @property
+    def siblings(self) -> list[str]:
+        """The packages outside the repository that each worktree has a copy of."""
+        return [each.path for each in self._lender.siblings.all if each.files is not None]
 
     @property
     def preparation(self) -> Preparation:

@@ -1,0 +1,244 @@
+"""What a project names by a path that leaves its checkout, such as `../lib`.
+
+Each is put at the same path from the worktree. A package is copied, since installing it writes
+into its folder. Anything else gets a link, which gives confined code no right that it lacked.
+"""
+
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from glob import glob
+from pathlib import Path
+
+from ship.project import Project
+from ship.text import MAX_FILE_BYTES, write_text
+from ship.workspace import credentials
+from ship.workspace.git import Git
+from ship.workspace.leftovers import sweep, vacated, walk
+from ship.workspace.policy import within
+from ship.workspace.pool import Slot, digest
+from ship.workspace.recipes import is_package, matcher
+
+MAX_FILES = 50_000
+MAX_BYTES = 500_000_000
+
+_OTHER_MANIFESTS = (
+    *("tsconfig*.json", "Makefile", "[Jj]ustfile", "tox.ini", "Pipfile", "CMakeLists.txt"),
+    *("meson.build", "pom.xml", "*.gradle", "*.gradle.kts", "Gemfile", "composer.json", "*.csproj"),
+)
+_VERSION_FILES = (
+    *(".tool-versions", "mise.toml", ".mise.toml", ".python-version", ".nvmrc", ".node-version"),
+    *(".ruby-version", ".java-version", "rust-toolchain", "rust-toolchain.toml"),
+)
+"""Version managers look for these in each folder above a project."""
+_BARE = re.compile(r"(?:(?<![\w.])|(?<=-[IL]))\.\./[^\s\"'`,;:()\[\]{}<>#|&\\]*")
+_QUOTED = re.compile(r"[\"'](?:\w+:)?(\.\./[^\"'\n]*)[\"']")
+_LINKED = (".git", "node_modules", ".venv", "venv")
+"""Folders of a package that its copy only links to."""
+
+
+@dataclass(frozen=True)
+class Sibling:
+    path: str
+    """From the top of the checkout."""
+    source: Path
+    files: tuple[str, ...] | None
+    """Those to copy. None for a link."""
+    stamp: str
+
+
+class Siblings:
+    """Read from the user's checkout, so that a change cannot choose what is copied."""
+
+    def __init__(self, project: Project, manifests: tuple[str, ...]) -> None:
+        self._root = project.root
+        self._is_manifest = matcher((*manifests, *_OTHER_MANIFESTS))
+
+    @property
+    def all(self) -> tuple[Sibling, ...]:
+        return self._survey[0]
+
+    @property
+    def place(self) -> str:
+        """As much of the end of the checkout's path as they climb out of. Empty if none does."""
+        depth = self._survey[1]
+        return "/".join(self._root.parts[-depth:]) if depth else ""
+
+    def fingerprint(self) -> list[tuple[str, str]]:
+        return [(each.path, each.stamp) for each in self.all]
+
+    def copies(self, slot: Slot) -> list[Path]:
+        top, placed = slot.top, self._placed(slot)
+        return [top / name for name, each in placed.items() if each.files is not None]
+
+    def restore(self, slot: Slot) -> bool:
+        """Undo what was done to them since `seal`. False if they had to be made afresh."""
+        placed, record = self._placed(slot), _record(slot)
+        if not (placed or record.exists()):
+            return True
+        stamp, times = json.loads(record.read_text()) if record.exists() else ("", {})
+        if stamp == digest(self.fingerprint()) and times.items() <= _times(slot).items():
+            sweep(slot.top, times, _is_worktree(slot))
+            return True
+        record.unlink(missing_ok=True)
+        sweep(slot.top, (), _is_worktree(slot))
+        for name, each in placed.items():
+            _put(each, vacated(slot.top, name))
+        self.seal(slot)
+        return False
+
+    def seal(self, slot: Slot) -> None:
+        """What is there now, such as what set-up built, is to stay."""
+        if self.all:
+            write_text(_record(slot), json.dumps([digest(self.fingerprint()), _times(slot)]))
+
+    def _placed(self, slot: Slot) -> dict[str, Sibling]:
+        """By their path from the slot's top. Unfinished work may be in a worktree too shallow."""
+        targets = {Path(os.path.normpath(slot.tree / each.path)): each for each in self.all}
+        return {
+            str(target.relative_to(slot.top)): each
+            for target, each in targets.items()
+            if target.is_relative_to(slot.top) and not _overlap(target, slot.tree)
+        }
+
+    @cached_property
+    def _survey(self) -> tuple[tuple[Sibling, ...], int]:
+        entries = Git(self._root).fields("ls-files", "-sz")
+        links = [entry.partition("\t")[2] for entry in entries if entry.startswith("120000")]
+        queue = [_target(self._root, name) for name in links]
+        queue += self._named(self._root, (entry.partition("\t")[2] for entry in entries))
+        found: dict[Path, Sibling] = {}
+        depth = 0
+        for path in queue:
+            source, climb = Path(os.path.normpath(self._root / path)), Path(path).parts.count("..")
+            if not 0 < climb < len(self._root.parts) or not os.path.exists(source):
+                continue
+            if self._root.is_relative_to(source):
+                continue
+            depth = max(depth, climb)
+            if not source.is_relative_to(self._root) and not within(source, found):
+                sibling = self._sibling(source)
+                found[sibling.source] = sibling
+                queue += self._named(sibling.source, sibling.files or ())
+        outermost = [found[path] for path in sorted(found) if not found.keys() & set(path.parents)]
+        inherited = [each for each in self._inherited() if each.source not in found]
+        return (*outermost, *inherited), depth
+
+    def _inherited(self) -> Iterator[Sibling]:
+        """A worktree has other folders above it, so these go just outside it."""
+        # What is in the home folder, or above it, reaches worktrees or is a default anyway.
+        above = [folder for folder in self._root.parents if not Path.home().is_relative_to(folder)]
+        for name in _VERSION_FILES:
+            if source := next(filter(os.path.isfile, (folder / name for folder in above)), None):
+                yield Sibling(f"../{name}", source, None, digest(_listing(source)))
+
+    def _named(self, top: Path, files: Iterable[str]) -> Iterator[str]:
+        """The paths in the manifests among these files, from the top of the checkout."""
+        for name in filter(self._is_manifest, files):
+            file = top / name
+            if not is_package(name.rpartition("/")[0]) or not _is_readable(file):
+                continue
+            text = file.read_text(errors="replace")
+            # pip reads a path from where it is run, and most other tools from the file's folder.
+            starts = {file.parent, top} if name.endswith((".txt", ".in")) else {file.parent}
+            for path in {*_BARE.findall(text), *_QUOTED.findall(text)} if "../" in text else ():
+                for start in starts:
+                    folder = os.path.relpath(start, self._root)
+                    is_glob = "*" in path and "\0" not in path
+                    for match in glob(path, root_dir=start) if is_glob else [path]:
+                        yield os.path.normpath(f"{folder}/{match}")
+
+    def _sibling(self, source: Path) -> Sibling:
+        """The outermost package around it, since a member needs its workspace's manifest."""
+        around = [f for f in (source, *source.parents) if not self._root.is_relative_to(f)]
+        package = next(filter(self._has_manifest, reversed(around)), None)
+        source = package or source
+        path, listing = os.path.relpath(source, self._root), _listing(source)
+        if listing is None:  # Too large to follow, so no result that depends on it is reused.
+            return Sibling(path, source, None, os.urandom(8).hex())
+        # A copy is readable, so nothing that the sandbox hides may get into one.
+        is_hidden = any(_overlap(source.resolve(), hidden) for hidden in credentials.files())
+        is_copied = package and not is_hidden and "/." not in path.replace("../", "/")
+        return Sibling(path, source, tuple(listing) if is_copied else None, digest(listing))
+
+    def _has_manifest(self, folder: Path) -> bool:
+        return any(map(self._is_manifest, glob("*", root_dir=folder)))
+
+
+def _listing(source: Path) -> dict[str, tuple[int, int]] | None:
+    """Each file's size and time, less caches and dotenv files. None if there is too much."""
+    if not source.is_dir():
+        return {"": (source.stat().st_size, source.stat().st_mtime_ns)}
+    listing, size = {}, 0
+    for folder, folders, files in source.resolve().walk():
+        prefix = "" if folder == source.resolve() else f"{folder.relative_to(source.resolve())}/"
+        for name in [name for name in folders if name in _LINKED]:
+            listing[prefix + name] = (
+                0,
+                0 if name == ".git" else (folder / name).stat().st_mtime_ns,
+            )
+        folders[:] = sorted(n for n in folders if n not in _LINKED and not _is_cache(folder / n))
+        for name in sorted(files):
+            status = (folder / name).lstat()
+            is_file = stat.S_ISLNK(status.st_mode) or stat.S_ISREG(status.st_mode)
+            if is_file and not re.fullmatch(r"\.env(\..*)?", name):
+                listing[prefix + name] = (status.st_size, status.st_mtime_ns)
+                size += status.st_size
+        if len(listing) > MAX_FILES or size > MAX_BYTES:
+            return None
+    return listing
+
+
+def _put(sibling: Sibling, target: Path) -> None:
+    if sibling.files is None:
+        target.symlink_to(sibling.source)
+        return
+    target.mkdir()
+    for name in sibling.files:
+        source, copy = sibling.source / name, target / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink():
+            inside = source.resolve().is_relative_to(sibling.source.resolve())
+            copy.symlink_to(source.readlink() if inside else source)
+        elif source.name in _LINKED:
+            copy.symlink_to(source)
+        elif os.access(source, os.R_OK):
+            shutil.copy(source, copy)  # With a new time, so that build tools see it as changed.
+
+
+def _times(slot: Slot) -> dict[str, int]:
+    """Change times, which no process can set back."""
+    found = walk(slot.top, _is_worktree(slot))
+    return {name: status.st_ctime_ns for name, status in found if not stat.S_ISDIR(status.st_mode)}
+
+
+def _is_worktree(slot: Slot) -> Callable[[str], bool]:
+    return str(slot.tree.relative_to(slot.top)).__eq__
+
+
+def _record(slot: Slot) -> Path:
+    return slot.folder / "siblings.json"
+
+
+def _target(root: Path, name: str) -> str:
+    """Where a tracked link leads, from the top of the checkout."""
+    link = root / name
+    return os.path.normpath(Path(name).parent / link.readlink()) if link.is_symlink() else ""
+
+
+def _is_cache(folder: Path) -> bool:
+    return folder.name == "__pycache__" or os.path.exists(folder / "CACHEDIR.TAG")
+
+
+def _is_readable(file: Path) -> bool:
+    is_file = os.path.isfile(file) and os.access(file, os.R_OK)
+    return is_file and file.stat().st_size <= MAX_FILE_BYTES
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return within(one, [other]) or within(other, [one])

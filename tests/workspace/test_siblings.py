@@ -1,0 +1,121 @@
+"""What a project finds around its checkout, it finds around a worktree."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.repo import Repo
+from tests.support.worktrees import Run
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
+
+
+def crate(name, *paths):
+    uses = "".join(f'{os.path.basename(path)} = {{ path = "{path}" }}\n' for path in paths)
+    return f'[package]\nname = "{name}"\nversion = "0.1.0"\n[dependencies]\n{uses}'
+
+
+@pytest.fixture
+def app(tmp_path):
+    return Repo(tmp_path / "work/app")
+
+
+@pytest.fixture
+def lib(app):
+    """A package beside `app`, which names it."""
+    lib = Repo(app.root.with_name("lib"))
+    lib.commit({"package.json": '{"name": "lib", "version": "1.0.0"}', "index.js": "exports.n = 1"})
+    app.commit({"package.json": json.dumps({"dependencies": {"lib": "file:../lib"}})})
+    return lib
+
+
+@needs("npm")
+def test_a_node_package_is_installed_and_follows_the_users_edits(app, lib):
+    prints, before = """node -p 'require("lib").n'""", Run(app).worktrees.environment()
+    assert Run(app).says(prints) == "1"
+    lib.write({"index.js": "exports.n = 2"})
+    assert Run(app).worktrees.environment() != before
+    assert Run(app).says(prints) == "2"
+
+
+@needs("cargo")
+def test_a_crate_further_up_is_found_with_the_crates_that_it_names(app):
+    app.write({"../../far/Cargo.toml": crate("far", "../near"), "../../far/src/lib.rs": ""})
+    app.write({"../../near/Cargo.toml": crate("near"), "../../near/src/lib.rs": ""})
+    Run(app).says("true", app.commit({"src/lib.rs": ""}))
+    app.commit({"Cargo.toml": crate("app", "../../far")})
+    assert "near v0.1.0" in Run(app).says("cargo tree --offline")
+    assert app.git("worktree", "list").count("/tree/work/app ") == 1
+
+
+def test_a_copy_keeps_what_set_up_made_and_nothing_that_a_gate_did(app, lib):
+    app.configure(setup="touch ../lib/built")
+    run = Run(app)
+    run.says("touch ../lib/left")
+    assert run.says("ls ../lib").split() == ["built", "index.js", "package.json"]
+    assert len(run.installs) == 1
+    run.says("echo edited > ../lib/index.js")
+    assert run.says("cat ../lib/index.js ../lib/built") == "exports.n = 1"
+    assert lib.git("status", "--porcelain") == ""
+
+
+def test_only_the_checkout_chooses_what_is_there_and_no_secret_is_copied(app, lib, monkeypatch):
+    lib.write({".env": "KEY=1"})
+    app.write({"../other/package.json": "{}", "../data/a.txt": "data"})
+    app.write({"../keys/Makefile": "", "../keys/key": "private"})
+    monkeypatch.setenv("GNUPGHOME", str(app.root.with_name("keys")))
+    (app.root / "data").symlink_to("../data")
+    app.git("add", "data")
+    start = app.commit({"Makefile": "include ../keys/Makefile"})
+    change = app.commit({"package.json": '{"dependencies": {"other": "file:../other"}}'})
+    app.git("reset", "--hard", start)
+    app.configure(setup=False)
+    script = "cat data/a.txt; for f in other/package.json lib/.env keys/key; do cat ../$f; done"
+    ran = Run(app).gate(f"exec 2>/dev/null; {script}; touch data/new", change)
+    assert (ran.output, ran.exit_code) == ("data", 1)
+
+
+def test_a_version_file_above_the_checkout_is_above_the_worktree(app):
+    app.commit({"a": ""})
+    app.write({"../../.tool-versions": "far", "../.tool-versions": "near"})
+    assert Run(app).says("cat ../.tool-versions") == "near"
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "allow", "command"),
+    [
+        pytest.param(
+            *("mise.toml", '[env]\nA = "set"', "mise trust", "mise exec -- printenv A"),
+            marks=needs("mise"),
+        ),
+        pytest.param(
+            *(".envrc", "export A=set", "direnv allow", "direnv exec . printenv A"),
+            marks=needs("direnv"),
+        ),
+    ],
+)
+@pytest.mark.parametrize("allowed", [True, False])
+def test_a_worktree_is_trusted_if_the_checkout_is(
+    app, monkeypatch, file, text, allow, command, allowed
+):
+    monkeypatch.setenv("MISE_OFFLINE", "1")
+    app.commit({file: text})
+    if allowed:
+        subprocess.run(allow.split(), cwd=app.root, check=True)
+    assert Run(app).gate(command).output.endswith("set\n") == allowed
+    assert Run(app, trusted=False).gate(command).exit_code != 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="gives files to another user")
+def test_git_works_in_the_worktree_of_another_users_checkout(app):
+    app.commit({"a": ""})
+    app.git("tag", "v1.2")
+    app.git("config", "--global", "safe.directory", str(app.root))
+    Run(app).says("true")
+    subprocess.run(["chown", "-R", "12345", app.root], check=True)
+    assert Run(app).says("git describe --tags") == "v1.2"
