@@ -283,7 +283,8 @@ def test_no_process_outlives_a_call(call, model, calc):
 
 
 def test_no_process_outlives_a_killed_ship(call, model, calc):
-    model.generator(LEAVE_A_DAEMON, shell("touch started; sleep 300"))
+    server = tool("serve", name="idle", run="sleep 300")
+    model.generator(LEAVE_A_DAEMON, server, shell("touch started; sleep 300"))
     program = (
         "import sys; from pathlib import Path; from tests.support.repo import Repo;"
         "from tests.backends.conftest import Caller;"

@@ -177,11 +177,9 @@ def _listing(source: Path) -> dict[str, tuple[int, int]] | None:
     listing, size = {}, 0
     for folder, folders, files in source.resolve().walk():
         prefix = "" if folder == source.resolve() else f"{folder.relative_to(source.resolve())}/"
-        for name in [name for name in folders if name in _LINKED]:
-            listing[prefix + name] = (
-                0,
-                0 if name == ".git" else (folder / name).stat().st_mtime_ns,
-            )
+        for name in (name for name in _LINKED if name in folders):
+            changed = 0 if name == ".git" else (folder / name).stat().st_mtime_ns
+            listing[prefix + name] = (0, changed)
         folders[:] = sorted(n for n in folders if n not in _LINKED and not _is_cache(folder / n))
         for name in sorted(files):
             status = (folder / name).lstat()
