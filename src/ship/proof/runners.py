@@ -69,7 +69,7 @@ class Runners:
         """What to run, and what to lay over `env`, for every known runner to report to `folder`."""
         (folder / "journals").mkdir(parents=True)
         (folder / "reports").mkdir()
-        clear_reports(self._reports(gate, root), root, gate.cwd)
+        clear_reports(self._reports(gate), root, gate.cwd)
         wanted = None if only is None else _by_file(only, root.resolve())
         (folder / "only.json").write_text(json.dumps(wanted))
         reach_virtualenvs(root, gate.cwd)
@@ -84,7 +84,7 @@ class Runners:
         """None if no report was due and none came. One that is missing or damaged has no cases."""
         journals = sorted(path for path in folder.glob("journals/*.jsonl") if path.is_file())
         report = folder / _REPORT
-        written = [*handed_over(folder), *left_behind(self._reports(gate, root), root, gate.cwd)]
+        written = [*handed_over(folder), *left_behind(self._reports(gate), root, gate.cwd)]
         if not (journals or written or report.is_file()):
             return () if gate.runner else None
         locator = Locator(root / gate.cwd, [stack.declarations for stack in self._stacks.values()])
@@ -97,7 +97,7 @@ class Runners:
             return ()
         return merged(runs, root)
 
-    def _reports(self, gate: Gate, root: Path) -> list[Report]:
+    def _reports(self, gate: Gate) -> list[Report]:
         """Only those of its own stack, since the gates of one worktree run side by side."""
         return [
             report
@@ -105,7 +105,7 @@ class Runners:
             for report in stack.reports
             if name == gate.stack
             or gate.runner in stack.commands
-            or (root / gate.cwd / report.beside).is_file()
+            or (not gate.runner and report.programs.search(gate.run))
         ]
 
     def plant(self, gate: Gate, root: Path, beside: Sequence[Case]) -> Planted | None:

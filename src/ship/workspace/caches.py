@@ -70,6 +70,8 @@ def variables(cache: Path, root: Path) -> dict[str, str]:
     # Through a hard link, an edit to an installed file would change the cache as well.
     env |= {"CARGO_HOME": str(cargo), "UV_LINK_MODE": "copy"}
     env |= _jvm_options(tools)
+    # With more, MSBuild starts workers and waits for their sockets in /tmp, where none can be made.
+    env["DOTNET_PROCESSOR_COUNT"] = "1"
     # The user's gems stay in sight. A last, empty entry stands for Ruby's own folders.
     gems = filter(None, (os.getenv("GEM_HOME"), os.getenv("GEM_PATH")))
     env["GEM_PATH"] = os.pathsep.join([env["GEM_HOME"], *gems, ""])

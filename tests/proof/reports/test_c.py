@@ -32,7 +32,7 @@ def test_ctest_is_read_however_it_is_started(bench, command):
 @needs("cmake")
 def test_the_log_of_an_earlier_run_does_not_count(bench):
     bench.write(CMAKE)
-    assert bench.run(BUILD.format("b") + "make -C b test", "ctest").outcomes == {CALC: "passed"}
+    assert bench.run(BUILD.format("b") + "make -C b test", None).outcomes == {CALC: "passed"}
     assert bench.run("true", "ctest").cases == ()
 
 

@@ -31,3 +31,9 @@ def test_phpunit_reports_each_test(bench, command):
 def test_a_run_that_is_cut_short_is_not_green(bench):
     bench.write(PHPUNIT | {"tests/SumsTest.php": SUMS % "exit(0)"})
     assert bench.run("phpunit").cases == ()
+
+
+def test_php_that_another_runners_tests_start_is_left_alone(bench):
+    outer = "import subprocess\n\ndef test_php():\n    subprocess.check_call('phpunit')\n"
+    bench.write(PHPUNIT | {"test_outer.py": outer})
+    assert bench.run("pytest").outcomes == {"test_outer.py::test_php": "passed"}

@@ -6,6 +6,7 @@ Build tools need no hook, since they leave their reports in the tree.
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -36,8 +37,8 @@ class Report(Fact):
     format: Literal["junit", "junit-names", "tap", "ctest-log"] = "junit"
     paths: tuple[str, ...]
     """Globs from the repository's root. One that starts with `!` leaves files out."""
-    beside: str = ""
-    """A file that marks a build folder. A gate that runs in one has these, whatever its stack."""
+    programs: re.Pattern[str] = re.compile("(?!)")
+    """A gate of no known runner whose command holds this may leave them, whatever its stack."""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ def instrument(
     command: str, hooks: Sequence[Hook], folder: Path, env: Mapping[str, str]
 ) -> Instrumented:
     shutil.copytree(HOOKS, folder / "hooks", ignore=shutil.ignore_patterns("__pycache__"))
+    php = folder / "hooks/php/ship.ini"  # It has no way to name its own folder.
+    php.write_text(php.read_text().replace("{hooks}", str(folder / "hooks")))
     (folder / "bin").mkdir()
     path = env.get("PATH", os.defpath)
     added = {"PATH": f"{folder / 'bin'}{os.pathsep}{path}"}

@@ -3,12 +3,12 @@
 (static function () {
     $args = isset($_SERVER['argv']) ? $_SERVER['argv'] : [''];
     $inquiries = preg_grep('/^(-h$|--(help|version|list-|atleast-version|check-version|migrate-))/', $args);
-    if ($inquiries || !preg_match('~(^|/)(simple-)?phpunit(-[\d.]+)?(\.phar)?$~', $args[0])) {
+    $folder = getenv('SHIP_CASES');
+    if (!$folder || $inquiries || !preg_match('~(^|/)(simple-)?phpunit(-[\d.]+)?(\.phar)?$~', $args[0])) {
         return;
     }
     // From here on, runners that this process starts are left alone. Symfony's launcher may start
     // PHPUnit in another process, which then takes the report's path from these same arguments.
-    $folder = getenv('SHIP_CASES');
     $others = array_diff(explode(':', getenv('PHP_INI_SCAN_DIR')), ["$folder/hooks/php"]);
     $changes = ['SHIP_CASES' => null, 'PHP_INI_SCAN_DIR' => implode(':', $others) ?: null];
     foreach ($changes as $name => $value) {

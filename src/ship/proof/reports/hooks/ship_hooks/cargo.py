@@ -6,7 +6,6 @@ import json
 import re
 import subprocess
 import sys
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -131,7 +130,7 @@ def _by_line(test: str) -> int:
 
 def _values(args: list[str], *flags: str) -> list[str]:
     words = [word for arg in args for word in arg.split("=", 1)]
-    return [value for flag, value in pairwise(words) if flag in flags]
+    return [value for flag, value in zip(words, words[1:]) if flag in flags]
 
 
 def _workspace(cargo: list[str], args: list[str]) -> tuple[Path, list[Target]]:
@@ -169,7 +168,7 @@ def _filters(journal: Journal, args: list[str]) -> list[str]:
         if file.endswith(".rs")
         for name in names
     }
-    own = [arg for last, arg in pairwise(["", *args]) if arg[:1] != "-" and last not in VALUED]
+    own = [arg for last, arg in zip(["", *args], args) if arg[:1] != "-" and last not in VALUED]
     plain = all(re.fullmatch(r"[\w:#]+", name) for name in names)
     return sorted(names) if plain and not own and len(names) <= MAX_FILTERS else []
 
