@@ -114,7 +114,8 @@ def test_nothing_in_the_worktree_steers_the_binary(call, model, calc, home, monk
     run = f"echo $0 >> {ran}"
     hook = [{"hooks": [{"type": "command", "command": run}]}]
     settings = json.dumps({"hooks": {"SessionStart": hook, "PreToolUse": hook}, "model": "theirs"})
-    programs = [f"bin/{name}" for name in ("git", "rg", "sh", "bash", "uname", "ps", "which")]
+    names = ("rg", "sh", "bash", "uname", "ps", "which")
+    programs = ["bin/git", *(f"{folder}/{name}" for folder in ("bin", "tools") for name in names)]
     calc.write(
         {
             ".claude/settings.json": settings,
@@ -135,7 +136,7 @@ def test_nothing_in_the_worktree_steers_the_binary(call, model, calc, home, monk
         (home / profile).write_text(run)
     (home / ".claude").mkdir()
     (home / ".claude/settings.json").write_text(settings)
-    monkeypatch.setenv("PATH", f"bin:{calc.root}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"bin:{calc.root}/tools:{os.environ['PATH']}")
     model.generator(
         shell("echo > calc.py"),
         tool("Grep", pattern="add"),

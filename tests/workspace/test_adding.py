@@ -60,7 +60,7 @@ def lock(repo, command, name):
 
 
 @either
-@pytest.mark.parametrize("tool", map(needing, NODE))
+@pytest.mark.parametrize("tool", [*map(needing, NODE)])
 def test_for_node(repo, tool, locked):
     version = subprocess.run([tool, "--version"], capture_output=True, text=True).stdout.strip()
     manifest = {"name": "app", "version": "1.0.0", "packageManager": f"{tool}@{version}"}

@@ -71,6 +71,8 @@ class Git:
         self, *args: str, stdin: bytes = b"", timeout: float | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+        # In a worktree, an entry such as `./bin` would find a program that an agent wrote.
+        inherited["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
         return subprocess.run(
             ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args],
             cwd=self.cwd,
