@@ -293,3 +293,8 @@ def test_the_macos_profile_denies_first_and_then_allows(boxed, home):
     assert rules[:3] == ["(version 1)", "(allow default)", "(deny file-write*)"]
     assert f'(subpath "{box.root}")' in rules[3] and 'quo\\"te")' in rules[3]
     assert rules[4].startswith("(deny file-read-data") and f'"{home}/.ssh"' in rules[4]
+
+
+def test_a_tool_that_insists_on_tmp_gets_a_hint(calc):
+    output = 'Unix_error(Unix.EACCES, "mkdir", "/tmp/tool")'
+    assert '"write": ["/tmp"]' in grant_hint(output, Purpose.GATES, calc.project)

@@ -88,8 +88,10 @@ def _needed(output: str, project: Project) -> Grant:
 
 
 def _tool_folders(paths: set[Path], never: list[Path]) -> Iterator[Path]:
-    """A tool's own folder in the home folder: ~/.m2, or ~/.local/share/NAME."""
+    """A tool's own folder in the home folder, as ~/.m2 is, or /tmp if it ignores TMPDIR."""
     home = real("~")
+    if any(path.parent == real("/tmp") and not within(path, never) for path in paths):
+        yield real("/tmp")
     for path in paths:
         name = path.relative_to(home).as_posix() if path.is_relative_to(home) else ""
         found = re.match(r"(?:\.cache/|\.config/|\.local/share/|\.(?!local|config))[^/]+", name)

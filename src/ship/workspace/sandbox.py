@@ -19,7 +19,7 @@ from ship.workspace.policy import Policy, within
 lazy from ship.workspace import landlock
 
 _SEATBELT = "/usr/bin/sandbox-exec"
-_TEMPORARY = ("TMPDIR", "TMP", "TEMP")
+_TEMPORARY = ("TMPDIR", "TMP", "TEMP", "FLOW_TEMP_DIR")
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 _GIT_REDIRECTS = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
