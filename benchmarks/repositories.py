@@ -4,7 +4,8 @@
 
 A repository works when a comment added to a central source file exits 0, and a wrong operator in
 that file turns a test gate red. Without FILE, that is the source file that changed most often.
-The gates and what was left out are printed too, to be read against the project's CI.
+The gates and what was left out are printed too, to be read against the project's CI. A repository
+whose base is red does not work. It is tried again with that waived, and counted apart.
 """
 
 import json
@@ -15,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from pygments.lexers import get_lexer_for_filename
@@ -62,14 +63,14 @@ def central_file(clone):
     raise SystemExit(f"Name a source file of {clone.name}, as in CHECKOUT:FILE.")
 
 
-def verify(clone, env):
-    command = [sys.executable, "-P", "-m", "ship", "verify", "--no-grade", "--json"]
+def verify(clone, env, flags):
+    command = [sys.executable, "-P", "-m", "ship", "verify", "--no-grade", "--json", *flags]
     start = time.monotonic()
     done = subprocess.run(command, cwd=clone, env=env, capture_output=True, text=True, input="")
     return done.returncode, json.loads(done.stdout), time.monotonic() - start
 
 
-def works(checkout, name, folder):
+def outcome(checkout, name, folder):
     clone = folder / checkout.name
     # A copy keeps the submodules. Cleaned, it is what `git clone --recursive` gives.
     shutil.copytree(checkout, clone, symlinks=True)
@@ -84,36 +85,48 @@ def works(checkout, name, folder):
     comment = "/* A comment. */" if path.suffix in (".c", ".h") else f"{mark} A comment."
     gap = "\n\n" if path.suffix == ".py" else "\n"
     path.write_text(f"{text}{gap}{comment}\n")
-    code, receipt, seconds = verify(clone, env)
-    print(f"{checkout.name}: a comment in {path.relative_to(clone)} exits {code} ({seconds:.0f} s)")
+    for success, flags in (("works", []), ("works with a waiver", ["--allow-red-base"])):
+        code, receipt, seconds = verify(clone, env, flags)
+        where = path.relative_to(clone)
+        print(f"{checkout.name}: a comment in {where} exits {code} ({seconds:.0f} s)", *flags)
+        describe(receipt, code)
+        if code != 2:
+            return success if not code and notices(path, broken, clone, env, flags) else "fails"
+    return "fails"
+
+
+def describe(receipt, code):
     for gate in receipt.get("gates", ()):
         print(f"    {gate['name']}: {gate['command'][:100]!r}, {gate.get('problem') or 'passed'}")
     for step in receipt.get("left_out", ()):
-        print(f"    left out: {step['step'][:100]}: {step['reason']}")
+        print(f"    left out: {step['step']}: {step['reason']}")
     if code:
-        print(receipt.get("error", {}).get("cause") or receipt.get("holds"))
-        return False
+        print(*receipt.get("error", {}).values(), *receipt.get("holds", ()), sep="\n")
+
+
+def notices(path, broken, clone, env, flags):
     for text in broken:
         path.write_text(text)
-        code, receipt, seconds = verify(clone, env)
-        red = [gate for gate in receipt.get("gates", ()) if not gate["passed"]]
-        print(f"    a wrong operator exits {code} ({seconds:.0f} s):", *(g["name"] for g in red))
-        if code == 1 and any(gate["name"].startswith("tests") for gate in red):
+        code, receipt, seconds = verify(clone, env, flags)
+        red = [g["name"] for g in receipt.get("gates", ()) if not (g["passed"] or g["inherited"])]
+        print(f"    a wrong operator exits {code} ({seconds:.0f} s):", *red)
+        if code == 1 and any(name.startswith("tests") for name in red):
             return True
     return False
 
 
 def main(arguments):
-    results = {}
+    results = defaultdict(list)
     for argument in arguments:
-        checkout, _, name = argument.partition(":")
+        given, _, name = argument.partition(":")
+        checkout = Path(given).resolve()
         # Not in a temporary folder, where worktrees do not live either.
         with tempfile.TemporaryDirectory(prefix="ship-benchmark-", dir=Path.home()) as folder:
-            results[checkout] = works(Path(checkout).resolve(), name, Path(folder))
-        sys.stdout.flush()
-    failed = [Path(checkout).name for checkout, worked in results.items() if not worked]
-    print(f"{len(results) - len(failed)} of {len(results)} work.", *failed)
+            results[outcome(checkout, name, Path(folder))].append(checkout.name)
+    for result, names in results.items():
+        print(f"{result}: {len(names)} of {len(arguments)}:", *names)
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
     main(sys.argv[1:])
