@@ -353,3 +353,20 @@ def test_a_condition_is_true_false_or_unknown(condition, result):
 def test_an_expression_gives_its_value():
     text = "${{ matrix.tox || format('py{0}', matrix['v']) }} ${{ 'it''s' }}"
     assert rendered(text, {"matrix": {"v": "3.12"}}) == "py3.12 it's"
+
+
+@pytest.mark.parametrize(
+    ("named", "gates"),
+    [
+        ({"test": "eslint . && tsc && mocha"}, {"lint": "eslint .", "tests": "tsc && mocha"}),
+        (
+            {"pretest": "npm run lint", "lint": "eslint .", "test": "mocha"},
+            {"lint": "npm run lint", "tests": "mocha"},
+        ),
+        ({"test": "tsc && eslint . && mocha"}, {"tests": "npm test"}),
+        ({"test": "eslint --fix . && mocha"}, {"tests": "npm test"}),
+        ({"test": "eslint . && mocha $npm_package_config_files"}, {"tests": "npm test"}),
+    ],
+)
+def test_linters_at_the_start_of_npm_test_do_not_hide_the_tests(inferred, named, gates):
+    assert runs(inferred(scripts(**named) | workflow("npm test"))) == gates

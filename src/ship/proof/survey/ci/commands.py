@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from ship.proof.results import GateKind
 from ship.proof.survey import wrappers
@@ -137,11 +138,36 @@ class Commands:
                 yield replace(command, role=Role.INSTALL, steps=[top])
             yield from self._apart(inner)
         elif not (reason := self._obstacle(command, call.env)):
-            yield command
+            yield from self._linters_apart(call) or [command]
         elif any(step.call.nested and step.depth == top.depth + 1 for step in inner):
             yield from self._salvaged(command, inner, reason)
         else:
             yield from self._apart(inner) if inner else [command.left_out(reason)]
+
+    def _linters_apart(self, call: Call) -> list[Command]:
+        """The parts of a script such as `xo && ava`, where a red linter would hide the tests."""
+        if not re.fullmatch(r"npm (run )?test", call.line):
+            return []
+        recipe = self._survey.wrappers.book("npm", call.cwd)[1].get("test")
+        script = " && ".join(recipe.lines if recipe else ())
+        if re.search(r"[;$\n]|\b(cd|export) ", script):
+            return []
+
+        def joined(parts: list[Statement]) -> Command:
+            steps = self._expanded(call for part in parts for call in part.calls)
+            return self._command(_joined(parts), call.cwd, call.env, steps)
+
+        def only_lints(part: Statement) -> bool:
+            steps = [step for step in joined([part]).steps if step.leaf]
+            rewrites = any(self._survey.unfit(step.call.line) for step in steps)
+            return not rewrites and {self._roles.kind([step]) for step in steps} == {GateKind.LINT}
+
+        found = statements(script, call.cwd, call.env)
+        linters = list(takewhile(only_lints, found))
+        rest = joined(found[len(linters) :])
+        if not (linters and rest.kind is GateKind.TESTS and all(part.simple for part in found)):
+            return []
+        return [*(joined([linter]) for linter in linters), rest]
 
     def _salvaged(self, script: Command, steps: Steps, reason: str) -> Iterator[Command]:
         """Of a script with conditions, only the tools that ship knows mean something alone."""

@@ -14,6 +14,7 @@ from ship.proof.survey.ci.patterns import fits
 from ship.proof.survey.ci.requirements import requirements
 from ship.proof.survey.ci.roles import Role, Roles
 from ship.proof.survey.findings import Survey
+from ship.proof.survey.shell import UNKNOWN
 from ship.text import one_line
 from ship.workspace.preparation import BuildStep
 
@@ -235,7 +236,8 @@ class Selection:
         } or {(command.cwd, command.text)}
 
     def _leave(self, job: Job, command: Command, reason: str) -> None:
-        text = one_line(command.text.removeprefix("set -e"), 80 if command.steps else 400)
+        text = command.text.removeprefix("set -e").replace(UNKNOWN, "…")
+        text = one_line(text, 80 if command.steps else 400)
         folder = "" if command.cwd == "." else f" ({one_line(command.cwd, 60)})"
         self._left_out[job.path, reason][f"`{text}`{folder}"] = None
 
