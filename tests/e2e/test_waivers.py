@@ -37,6 +37,23 @@ def test_a_waived_test_gate_still_catches_a_new_failure(calc, ship):
     assert (done.code, done.json["verdict"]) == (1, "RED")
 
 
+def test_a_waiver_covers_no_test_that_the_base_never_reached(calc, ship):
+    crash = "import os\n\n\ndef test_crash():\n    os._exit(1)\n"
+    calc.commit(module("one") | {"tests/test_a.py": crash})
+    calc.commit({"tests/test_0.py": "def test_first():\n    pass\n"})
+    calc.write(module("one", value=2))
+    hidden = ship(*VERIFY, "--waive", "tests").json
+    assert "ended before" in hidden["limits"][0] and "test_one" in hidden["limits"][0]
+    calc.write({"tests/test_a.py": crash.replace("os._exit(1)", "assert os")})
+    assert ship(*VERIFY, "--waive", "tests").json["verdict"] == "RED"
+
+
+def test_the_receipt_says_that_a_waived_chain_was_not_run_to_its_end(calc, ship):
+    calc.configure(gates={"lint": "grep -q absent calc.py && sh check.sh"}, waive="lint")
+    calc.write(module("one"))
+    assert "has not been run" in ship(*VERIFY).json["limits"][0]
+
+
 def test_the_last_test_gate_cannot_be_waived_while_it_runs_nothing(calc, ship):
     calc.configure(gates={"tests": "no-such-runner"})
     calc.write(module("one"))

@@ -272,11 +272,14 @@ class Checks:
         return excused and self._is_waivable(at_base)
 
     def _told(self, proof: Proof) -> Proof:
-        """With what the trial found, which every receipt repeats."""
-        limits = (
+        """With what the trial found and what waivers hide, which every receipt repeats."""
+        limits = [
             f"The `{gate.name}` gate could not be made to fail, so it does not count as tests."
             for gate in self._tried.blind
-        )
+        ]
+        limits += [
+            line for r in proof.gates if r.tolerated for line in red_base.hidden_by_waiver(r)
+        ]
         return proof.but(left_out=self._tried.inference.left_out, limits=(*proof.limits, *limits))
 
     async def _no_runner(self, change: Change) -> Proof | None:

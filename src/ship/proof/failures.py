@@ -7,6 +7,7 @@ from collections.abc import ItemsView, Sequence
 from itertools import islice
 from typing import TextIO
 
+from ship.proof.reports.journal import NO_RESULT
 from ship.proof.results import Case, GateResult, Outcome
 from ship.text import counted, printable
 
@@ -72,7 +73,14 @@ def no_worse(result: GateResult, than: GateResult) -> bool:
         return False
     if result.tested_nothing and not than.tested_nothing:
         return False
+    if (result.ids(Outcome.FAILED) - unfinished(result)) & unfinished(than):
+        return False
     return not than.passed and not _failures(result) - _failures(than)
+
+
+def unfinished(result: GateResult) -> set[str]:
+    """The tests that count as failed only because the run ended before they did."""
+    return {case.id for case in result.having(Outcome.FAILED) if case.message == NO_RESULT}
 
 
 def alike(result: GateResult, other: GateResult) -> bool:

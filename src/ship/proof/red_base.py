@@ -2,13 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ship.brief import Brief
 from ship.errors import ShipError
-from ship.proof.failures import listed
+from ship.proof.failures import listed, unfinished
 from ship.proof.obstacles import Obstacles
 from ship.proof.results import GateKind, GateResult, Outcome
+from ship.proof.survey.shell import calls
 from ship.text import trimmed
 
 _ANY_GATE = ("checks?", "gates?", "ci", "build", "base")
@@ -71,6 +72,18 @@ def ways_on(red: Sequence[GateResult], waivable: Sequence[str], obstacles: Obsta
     if len(waivable) < len(red):
         fixes.append("A project's last test gate cannot be waived while it runs no test.")
     return "\n".join(fixes)
+
+
+def hidden_by_waiver(result: GateResult) -> Iterator[str]:
+    """What a waived failure keeps from running, so that a new fault there would not show."""
+    gate = result.gate
+    if tests := sorted(unfinished(result)):
+        yield f"The waived `{gate.name}` gate ended before these tests did: {listed(tests)}."
+    elif result.started and (len(gate.programs) > 1 or len(calls(gate.run)) > 1):
+        yield (
+            f"The waived `{gate.name}` gate may stop at its failing command. "
+            "Any check after that one has not been run."
+        )
 
 
 def asks_to_mend(brief: Brief, at_base: GateResult) -> bool:

@@ -124,6 +124,13 @@ def test_mocha_reports_beside_the_projects_own_reporter(bench, flags):
 
 
 @needs("mocha")
+def test_mocha_goes_on_after_a_failure(bench):
+    prepare(bench, "mocha", two="it('a', () => { throw Error() }); it('b', () => {});")
+    outcomes = bench.run("npx mocha --bail *.test.js").outcomes
+    assert [outcomes[id] for id in sorted(outcomes) if "two" in id] == ["failed", "passed"]
+
+
+@needs("mocha")
 def test_mocha_tests_behind_a_failed_hook_fail_and_those_left_out_by_grep_do_not(bench):
     hooked = 'describe("db", () => { before(() => { throw new Error(); }); it("a", () => {}); });'
     prepare(bench, "mocha", hooked=hooked)

@@ -173,11 +173,9 @@ def test_a_conftest_that_does_not_load_is_a_failed_case(bench):
     assert "mul" in run.message("tests/conftest.py")
 
 
-def test_tests_after_a_stop_at_the_first_failure_do_not_count_as_passed(bench):
+def test_a_failure_does_not_end_the_run(bench):
     bench.write({"tests/test_a.py": "def test_wrong(): assert False\n"})
-    run = bench.run("pytest -x")
-    assert "no result" in run.message(ADD)
-    assert bench.run("pytest -x", only=run.cases).outcomes[ADD] == "passed"
+    assert bench.run("pytest -x").outcomes[ADD] == "passed"
 
 
 def test_the_trees_own_virtualenv_reports_whatever_a_script_sets(bench):

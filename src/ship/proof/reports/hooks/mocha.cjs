@@ -18,6 +18,7 @@ module.exports = (home) => {
   prototype.loadFilesAsync = async function (...args) {
     prototype.loadFilesAsync = loadFilesAsync;
     takeOver();
+    this.bail(false); // Before any suite has copied it.
     let loading;
     this.suite.on("pre-require", (_context, file) => (loading = file));
     try {
@@ -66,7 +67,7 @@ function listen(runner, journal) {
   runner.on("pending", (test) => note(test, "skipped"));
   runner.on("fail", (test, error) => note(test, "failed", error));
   runner.once("end", () => {
-    // Mocha says nothing of the tests that a failed hook or `--bail` kept from running.
+    // Mocha says nothing of the tests that a failed hook or a suite's `bail` kept from running.
     runner.suite.eachTest((test) => {
       const selected = (test.fullTitle().search(runner._grep) >= 0) !== Boolean(runner._invert);
       if (selected && !keys.has(original(test))) note(test, test.isPending() ? "skipped" : null);

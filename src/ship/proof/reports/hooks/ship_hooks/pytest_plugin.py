@@ -56,10 +56,9 @@ class Reporter:
 
     def pytest_configure(self, config: Any) -> None:
         option = config.option
-        # Otherwise one broken file leaves every other test without a result.
-        option.continue_on_collection_errors = True
+        # Otherwise one broken file or test leaves the others without a result.
+        option.continue_on_collection_errors, option.maxfail = True, 0
         if self.journal.only is not None:
-            option.maxfail = 0
             # xdist's workers would each collect everything.
             option.dist, option.tx, option.numprocesses = "no", [], 0
 
