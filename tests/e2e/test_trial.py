@@ -2,6 +2,7 @@
 
 from tests.proof.test_trial import IN_C
 from tests.support.model import reply, write
+from tests.support.repo import CALC
 from tests.support.work import module
 
 WORKFLOW = """
@@ -37,6 +38,16 @@ def test_a_step_of_ci_that_cannot_run_is_named_wherever_the_user_looks(calc, mod
     assert "check_spelling.sh" in step["step"] and "no-such-speller" in step["reason"]
     others = (ship("verify", "--no-grade", "--markdown"), ship("show", "HEAD"), ship("doctor"))
     assert all("no-such-speller" in done.text for done in (built, *others))
+
+
+def test_a_change_that_brings_the_first_tests_keeps_the_bases_checks(repo, ship):
+    path, step = ".github/workflows/ci.yml", "- run: sh scripts/check_spelling.sh"
+    script = {"scripts/check_spelling.sh": "python -m py_compile *.py\n", "calc.py": "x = 1\n"}
+    repo.commit(script | {path: WORKFLOW.replace("- run: pytest", "")})
+    repo.write(CALC | {path: WORKFLOW.replace(step, ""), "new.py": "not Python at all\n"})
+    done = ship("verify", "--no-grade", "--json")
+    passed = {gate["name"]: gate["passed"] for gate in done.json["gates"]}
+    assert (done.code, passed) == (1, {"check_spelling": False, "tests": True})
 
 
 def test_a_change_cannot_have_a_step_of_ci_left_out(calc, ship):

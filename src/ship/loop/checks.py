@@ -9,7 +9,7 @@ from ship import config
 from ship.brief import Brief
 from ship.errors import ShipError
 from ship.events import Note
-from ship.loop import recipe
+from ship.loop import recipe, scaffold
 from ship.loop.session import Session
 from ship.loop.waivers import Waivers
 from ship.proof import red_base, triage
@@ -295,7 +295,7 @@ class Checks:
             return gate.name in inference.from_ci and gate.kind is not GateKind.TESTS
 
         async with self._session.worktrees.lease(change.head, Purpose.READER) as worktree:
-            inference = infer(worktree.path, self._session.rules)
+            inference = scaffold.extended(self._first, infer(worktree.path, self._session.rules))
         tried, known = Tried(inference), {(gate.run, gate.cwd) for gate in self._first.gates}
         if any(only_in_ci(gate) and (gate.run, gate.cwd) in known for gate in inference.gates):
             with suppress(SetupFailed):  # The base need not suit the set-up that the change brings.

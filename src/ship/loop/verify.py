@@ -6,7 +6,7 @@ from ship.backends.protocol import NoReply, Role
 from ship.brief import Brief, Guard
 from ship.errors import NotShipped, ShipError
 from ship.events import Note, Stepped
-from ship.loop import start
+from ship.loop import scaffold, start
 from ship.loop.checks import Checks
 from ship.loop.evaluator import evaluate
 from ship.loop.quick import brief_of
@@ -110,12 +110,12 @@ def brief_for(
 async def checks_of_the_base(
     session: Session, change: Change, options: Options, *, may_plan: bool = False
 ) -> Checks:
-    """A change cannot choose its own gates, unless the base has none to offer."""
+    """A change cannot choose its own gates, but it may bring the first test gate."""
     inference, first_gates = await _inferred_at(session, change.base), False
     if GateKind.TESTS in inference.lacking:
         brought = await _inferred_at(session, change.head)
         if GateKind.TESTS not in brought.lacking:
-            inference, first_gates = brought, True
+            inference, first_gates = scaffold.extended(inference, brought), True
     waivers = Waivers(session, options.waive, every=options.allow_red_base)
     paths = session.git.paths(change)
     checks = Checks(
