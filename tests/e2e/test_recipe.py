@@ -80,6 +80,14 @@ def test_a_recipe_is_asked_for_only_if_it_can_be_confirmed(generated, model, shi
     assert not (generated.project.state / "recipe.json").exists()
 
 
+def test_no_recipe_is_paid_for_where_the_settings_would_override_it(generated, model, ship):
+    generated.configure(gates={"tests": "pytest"})
+    generated.write(module("one"))
+    model.planner(recipe("pytest", setup="sh generate.sh"), always=True)
+    done = ship("verify", "--yes")
+    assert done.code == 2 and len(model.requests) == 0, done.text
+
+
 def test_a_build_goes_on_with_the_recipe(generated, model, ship):
     model.planner(recipe("pytest", setup="sh generate.sh"))
     model.generator(write(module("one")), reply())

@@ -43,7 +43,7 @@ def test_a_waiver_covers_no_test_that_the_base_never_reached(calc, ship):
     calc.commit({"tests/test_0.py": "def test_first():\n    pass\n"})
     calc.write(module("one", value=2))
     hidden = ship(*VERIFY, "--waive", "tests").json
-    assert "ended before" in hidden["limits"][0] and "test_one" in hidden["limits"][0]
+    assert "did not get through" in hidden["limits"][0] and "test_one" in hidden["limits"][0]
     calc.write({"tests/test_a.py": crash.replace("os._exit(1)", "assert os")})
     assert ship(*VERIFY, "--waive", "tests").json["verdict"] == "RED"
 

@@ -20,6 +20,7 @@ from ship.proof.infer import Inference, infer
 from ship.proof.obstacles import Obstacles
 from ship.proof.prover import Prover
 from ship.proof.results import Gate, GateKind, GateResult
+from ship.proof.survey.discovery import SET_BY_USER
 from ship.proof.trial import CannotFail
 from ship.proof.trial_records import commands
 from ship.settings import Settings
@@ -31,7 +32,6 @@ from ship.workspace.setup import SetupFailed
 MAX_TRIES = 3
 
 _RECIPE = "recipe"
-_CI_FILE = re.compile(r"\.(github|gitea|forgejo)/workflows/|\.gitlab-ci")
 
 
 class ProposedGate(BaseModel):
@@ -75,11 +75,10 @@ class RecipeSearch:
 
     def _is_worth_it(self) -> bool:
         """There are tests, the user has not said how to run them, and a planner is at hand."""
-        inference, session = self.inference, self.session
-        if any(gate.name not in inference.inferred for gate in self._inferred_tests):
+        if any(self.inference.evidence[g.name] == SET_BY_USER for g in self._inferred_tests):
             return False
         try:
-            session.backend(Role.PLANNER)
+            self.session.backend(Role.PLANNER)
         except ShipError:
             return False
         return bool(omissions.test_files(self.prover.at(self.base)))
@@ -184,14 +183,12 @@ class RecipeSearch:
     async def _omitted(self, proposed: list[GateResult]) -> list[str]:
         """Under the recipe's set-up, the inferred commands may now show what CI runs."""
         gates, inferred = self.prover.gates, list[GateResult]()
-        is_ci = True
+        is_ci = self.inference.follows_ci
         for gate in self._inferred_tests:
             for choice, command in enumerate(commands(self.inference, gate)):
                 (result,) = await gates.results(self.base, [command], EVER)
                 if result.cases:
-                    is_ci &= choice == 0 and bool(
-                        _CI_FILE.search(self.inference.evidence[gate.name])
-                    )
+                    is_ci &= choice == 0
                     break
             inferred.append(result)
         sides = self.prover.at(self.base)

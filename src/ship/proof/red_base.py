@@ -77,9 +77,10 @@ def ways_on(red: Sequence[GateResult], waivable: Sequence[str], obstacles: Obsta
 def hidden_by_waiver(result: GateResult) -> Iterator[str]:
     """What a waived failure keeps from running, so that a new fault there would not show."""
     gate = result.gate
-    if tests := sorted(unfinished(result)):
-        yield f"The waived `{gate.name}` gate ended before these tests did: {listed(tests)}."
-    elif result.started and (len(gate.programs) > 1 or len(calls(gate.run)) > 1):
+    unloaded = {case.id for case in result.having(Outcome.FAILED) if not case.name}
+    if tests := sorted(unfinished(result) | unloaded):
+        yield f"The waived `{gate.name}` gate did not get through these tests: {listed(tests)}."
+    if result.started and (len(gate.programs) > 1 or len(calls(gate.run)) > 1):
         yield (
             f"The waived `{gate.name}` gate may stop at its failing command. "
             "Any check after that one has not been run."
