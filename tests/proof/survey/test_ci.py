@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -86,6 +88,11 @@ def test_only_what_a_pull_request_starts_counts(inferred, on, counts):
         ("python -m build", "package"),
         ("./check ${{ secrets.KEY }}", "only CI has"),
         ("./check $GITHUB_SHA", "only CI has"),
+        ("./check '${{ github.sha }}'", "only CI has"),
+        ("./check >> $GITHUB_STEP_SUMMARY", "only CI has"),
+        ("sudo make check", "another user"),
+        ("pip check", "CI's machine"),
+        ({"uses": "docker://someone/linter", "with": {"args": "-color"}}, "action"),
         ("./check || true", "ignored"),
         ("./serve &", "server"),
         ("cd /tmp && ./check", "outside"),
@@ -370,3 +377,90 @@ def test_an_expression_gives_its_value():
 )
 def test_linters_at_the_start_of_npm_test_do_not_hide_the_tests(inferred, named, gates):
     assert runs(inferred(scripts(**named) | workflow("npm test"))) == gates
+
+
+def passes(repo, command):
+    env = {"PATH": os.defpath}
+    return subprocess.run(["/bin/bash", "-c", command], cwd=repo.root, env=env).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "! grep pdb calc.py",
+        "! cat calc.py | grep pdb",
+        "if grep pdb calc.py; then echo found; exit 1; fi",
+        "grep pdb calc.py && exit 1\necho clean",
+        "grep pdb calc.py && exit 1 || exit 0",
+        'found=$(grep pdb calc.py || true)\nif [ -n "$found" ]; then exit 1; fi',
+        "grep -q add calc.py",
+        "find . -name calc.py -exec grep -q add {} +",
+        "make clean-code",
+        "awk '/pdb/ { exit 1 }' calc.py",
+        {"run": "! grep pdb calc.py", "env": {"TZ": "UTC"}},
+        {"run": "sh check.sh | tee log", "shell": "bash"},
+    ],
+)
+def test_a_check_made_of_shell_passes_and_fails_as_in_ci(inferred, repo, step):
+    files = {"check.sh": "! grep pdb calc.py\n", "Makefile": "clean-code:\n\t! grep pdb calc.py\n"}
+    _, gate = inferred(CALC | files | workflow("pytest", step)).gates
+    assert passes(repo, gate.run)
+    repo.write({"calc.py": "import pdb\n"})
+    assert not passes(repo, gate.run)
+
+
+@pytest.mark.parametrize("step", ["pip list | grep six", "grep x log || true", "cd . || exit 1"])
+def test_a_search_that_only_prints_is_no_gate(inferred, step):
+    found = inferred(CALC | workflow("pytest", step))
+    assert (runs(found), found.left_out) == ({"tests": "pytest"}, ())
+
+
+def test_a_tool_whose_output_is_its_answer_is_not_taken_out_of_its_script(inferred):
+    makefile = 'ci:\n\tpip install six\n\ttest -z "$$(gofmt -l .)"\n\tpytest\n'
+    found = inferred(CALC | {"Makefile": makefile} | workflow("make ci"))
+    assert runs(found) == {"tests": "pytest"}
+    assert "`make ci`" in left_out(found)
+
+
+def test_pre_commit_may_be_given_another_file(inferred):
+    hook = {"id": "own", "entry": "./own", "language": "system", "pass_filenames": False}
+    files = {"hooks.yml": json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})}
+    found = inferred(CALC | files | workflow("pytest", "pre-commit run -a -c hooks.yml"))
+    assert runs(found) == {"tests": "pytest", "own": "./own"}
+
+
+def test_a_check_that_is_repeated_with_other_variables_is_not_lost(inferred):
+    pure, slow = ({"run": "pytest", "env": {name: "1"}} for name in ("PURE", "SLOW"))
+    found = inferred(CALC | workflow(a=job("pytest", pure), b=job(slow)))
+    assert list(runs(found).values()) == ["pytest", "PURE=1 pytest"]
+    assert "other variables" in left_out(found)
+
+
+def test_gitlab_jobs_may_merge_anchors_and_follow_a_header(inferred):
+    pipeline = """
+        spec: {inputs: {}}
+        ---
+        .unit: &unit {script: ["pytest | tee log"]}
+        unit: {<<: *unit}
+        lint: {<<: [*unit], script: [ruff check .], rules: [{changes: [x], when: never}, {}]}
+        """
+    found = inferred(CALC | {".gitlab-ci.yml": pipeline})
+    assert runs(found) == {"lint": "ruff check .", "tests": "set -o pipefail && pytest | tee log"}
+
+
+@pytest.mark.parametrize(
+    ("files", "step", "run"),
+    [
+        ({}, "python tools/check_release_notes.py", "python tools/check_release_notes.py"),
+        ({"Makefile": "all-ok: a.ok\n%.ok: %.py\n\tmypy $<\n"}, "make all-ok", "make all-ok"),
+        ({"tox.ini": "[testenv]\ncommands = pytest\ncommands_post = ./check"}, "tox", "./check"),
+    ],
+)
+def test_a_check_in_an_unusual_place_is_a_gate(inferred, files, step, run):
+    assert list(runs(inferred(CALC | files | workflow("pytest", step))).values()) == ["pytest", run]
+
+
+def test_a_package_keeps_the_coverage_that_its_own_settings_demand(inferred):
+    files = {"api/pyproject.toml": "[tool.coverage.report]\nfail_under = 90", "api/test_a.py": ""}
+    found = inferred(files | workflow("cd api && pytest --cov"))
+    assert list(runs(found).values()) == ["pytest --cov"]

@@ -20,6 +20,8 @@ _PASSED_ARGUMENTS = re.compile(r'"?\$\{?[@*]\}?"?')
 _MOVES_PATH = re.compile(r"\bPATH=|(^|[;&])\s*(source|\.)\s", re.MULTILINE)
 _SEQUENCES = {"program", "list", "subshell", "compound_statement", "redirected_statement"}
 _BRANCHES = {"||", "if_statement", "case_statement", "function_definition", "heredoc_redirect"}
+_CAPTURES = {"command_substitution", "process_substitution"}
+_FAILS = re.compile(r"\bexit [1-9]")
 _LEADING = {"exec", "time", "env"}
 CONDITIONS = ("test", "[", "[[")
 """Built into the shell too, but a recipe may check something with them."""
@@ -42,6 +44,10 @@ class Call:
     """It is certain to run, and to be looked for on the gate's own PATH."""
     nested: bool = False
     """It stands in a condition, loop, pipeline or substitution, and may mean nothing alone."""
+    asserts: bool = False
+    """The script fails on its answer, as in `! grep` or `if grep; then exit 1; fi`."""
+    captured: bool = False
+    """Its output is read, as in `test -z "$(gofmt -l .)"`, and may be its only answer."""
 
     @property
     def program(self) -> str:
@@ -90,7 +96,7 @@ def calls(script: str, cwd: str = ".", env: tuple[str, ...] = ()) -> list[Call]:
 def within(outer: Call, inner: Call, *, sure: bool = True) -> Call:
     """A call that another one makes."""
     forgiven, sure = outer.forgiven or inner.forgiven, sure and outer.sure and inner.sure
-    return replace(inner, forgiven=forgiven, sure=sure)
+    return replace(inner, forgiven=forgiven, sure=sure, captured=outer.captured or inner.captured)
 
 
 def unquoted(word: str) -> str:
@@ -109,22 +115,27 @@ class _Reader:
             yield Call((UNKNOWN,), self._cwd, sure=False, nested=True)
             return
         cwd, env = self._cwd, self._env
-        inside = nested or node.type not in _SEQUENCES or _operator(node) == "||"
-        parts = _sequence(node) if _operator(node) == "&&" else node.named_children
+        inside = nested or node.type not in _SEQUENCES
+        inside = inside or (node.type == "list" and not _is_chain(node))
+        parts = _sequence(node) if _is_chain(node) else node.named_children
         found = [call for part in parts for call in self.calls(part, depth + 1, nested=inside)]
         match node.type:
             case "command":
                 found += self._command(node, nested)
-            case "test_command" if node.parent and node.parent.type in _SEQUENCES:
+            case "test_command" if (up := node.parent) and (up.type in _SEQUENCES or _asserts(up)):
                 found.append(Call(tuple(_text(node).split()), cwd, env, sure=False, nested=nested))
             case "variable_assignment" if not nested or _exported(node):
                 self._assign(node)
             case "list" if _ignores_failure(node):
-                found = [replace(call, forgiven=True) for call in found]
+                found = [replace(call, forgiven=not call.asserts) for call in found]
             case "subshell" | "command_substitution":
                 self._cwd, self._env = cwd, env
             case _:
                 pass
+        if _asserts(node):
+            found = [replace(call, asserts=True) for call in found]
+        if node.type in _CAPTURES or (node.parent and _is_piped(node, node.parent)):
+            found = [replace(call, captured=True) for call in found]
         yield from found
 
     def _assign(self, node: Node) -> None:
@@ -138,6 +149,8 @@ class _Reader:
         words = [w for t in texts if not _PASSED_ARGUMENTS.fullmatch(t) for w in self._expanded(t)]
         assigned = []
         while words and (words[0] in _LEADING or _ASSIGNMENT.match(words[0])):
+            if words[0] == "env" and "".join(words[1:2]).startswith("-"):
+                break
             if (word := words.pop(0)) not in _LEADING:
                 assigned.append(word)
         if not words or not unquoted(words[0]).strip("/ ") or words[0] in _BUILT_IN:
@@ -170,12 +183,28 @@ def _operator(node: Node) -> str:
     return next(between, "") if node.type == "list" else ""
 
 
+def _is_chain(node: Node) -> bool:
+    """`a && b`, of which each must pass. In `a && exit 1`, the first must fail."""
+    return _operator(node) == "&&" and not _FAILS.search(_text(node.children[-1]))
+
+
+def _asserts(node: Node) -> bool:
+    if node.type in ("negated_command", "pipeline"):
+        return _text(node)[:1] == "!" and node.parent is not None and node.parent.type in _SEQUENCES
+    is_choice = node.type == "if_statement" or (node.type == "list" and not _is_chain(node))
+    return is_choice and bool(_FAILS.search(_text(node)))
+
+
+def _is_piped(node: Node, parent: Node) -> bool:
+    return parent.type == "pipeline" and node != parent.named_children[-1]
+
+
 def _sequence(node: Node) -> Iterator[Node]:
     """What runs one after another. A long chain of `&&` is too deep for recursion."""
     pending = [node]
     while pending:
         node = pending.pop()
-        if node.type == "program" or _operator(node) == "&&":
+        if node.type == "program" or _is_chain(node):
             pending += reversed(node.named_children)
         elif node.type != "comment":
             yield node

@@ -16,6 +16,7 @@ DEFAULT = ""
 """What `tox` alone runs."""
 
 _MOST_NAMES = 200
+_COMMANDS = ("commands_pre", "commands", "commands_post")
 _CONDITION = re.compile(r"([\w!,{}.-]+):\s+(.*)")
 _INTERPRETER = re.compile(r"(py|pypy)?[\d.]*t?")
 _REFERENCE = re.compile(r"\{\[([^]]+)\](\w+)\}")
@@ -47,7 +48,8 @@ def _from_toml(table: Mapping[str, Any]) -> Book:
         env = mapped(table.get("env_run_base")) | mapped(own)
         values = {key: texts(value) for key, value in env.items()}
         values["set_env"] = [f"{k}={v}" for k, v in mapped(env.get("set_env")).items()]
-        values["commands"] = [" ".join(map(word, listed(c))) for c in listed(env.get("commands"))]
+        commands = (command for key in _COMMANDS for command in listed(env.get(key)))
+        values["commands"] = [" ".join(map(word, listed(command))) for command in commands]
         if values["commands"]:
             book[name] = _recipe(values)
     return _with_default(book, texts(table.get("env_list") or table.get("envlist")))
@@ -70,7 +72,8 @@ def _from_ini(data: Mapping[str, Mapping[str, str | None]]) -> Book:
     for name, section in sections.items():
         values = {key: list(_applying(lines(text), name)) for key, text in section.items()}
         if values.get("commands"):
-            values["commands"] = [*map(unprefixed, map(_substituted, values["commands"]))]
+            commands = (command for key in _COMMANDS for command in values.get(key, ()))
+            values["commands"] = [*map(unprefixed, map(_substituted, commands))]
             book[name] = _recipe(values)
     core = data.get("tox") or data.get("tox:tox") or {}
     # On the forge, tox-gh and tox-gh-actions choose from the list.

@@ -11,6 +11,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -150,10 +151,25 @@ def parse(path: str, text: str) -> Any:
 
 def _yaml(text: str) -> Any:
     try:
-        # The base loader keeps every value as text, and lets tags such as GitLab's through.
-        return yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        # GitLab allows a header, as a document of its own.
+        return [None, *yaml.load_all(text, _loader())][-1]
     except yaml.YAMLError as error:
         raise ValueError(error) from None
+
+
+@cache
+def _loader() -> type[Any]:
+    """The base loader keeps every value as text, and lets tags such as GitLab's through."""
+    base: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+    class Merging(base):  # type: ignore[misc]
+        def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+            own: dict[Any, Any] = super().construct_mapping(node, deep)
+            merged = own.pop("<<", None)
+            layers = map(mapped, reversed(listed(merged) or [merged]))
+            return {key: value for layer in layers for key, value in layer.items()} | own
+
+    return Merging
 
 
 def _ini(text: str) -> dict[str, dict[str, str]]:

@@ -163,6 +163,8 @@ class Wrappers:
             for line in book[name].lines
             for inner in calls(line, folder, call.env)
         ]
+        if not found and any({*book[name].needs} - book.keys() for name in book.keys() & names):
+            return None  # Its work is in rules that ship does not read, such as `%.ok: %.py`.
         if found and passed:
             found[-1] = replace(found[-1], words=(*found[-1].words, *passed))
         return found

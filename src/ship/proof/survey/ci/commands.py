@@ -11,12 +11,13 @@ from ship.proof.survey import wrappers
 from ship.proof.survey.ci import precommit
 from ship.proof.survey.ci.jobs import Step
 from ship.proof.survey.ci.patterns import fits
-from ship.proof.survey.ci.roles import ENVIRONMENT, Role, Roles, Steps
+from ship.proof.survey.ci.roles import ENVIRONMENT, QUESTIONS, Role, Roles, Steps
 from ship.proof.survey.findings import Survey
-from ship.proof.survey.shell import Call, Statement, statements
+from ship.proof.survey.shell import UNKNOWN, Call, Statement, statements
 from ship.proof.survey.tree import lineage
 
 _IGNORED = "its result is ignored"
+_CI_ONLY = "it needs a value that only CI has"
 _ALWAYS_SET = {"HOME", "PWD", "PATH", "PYTHONPATH", "TMPDIR", "RANDOM", "USER"}
 _APPENDED = {"PATH": ":", "NODE_OPTIONS": " ", "RUBYOPT": " "}
 """By the end of a variable's name, what joins CI's value to the one that the worktree needs."""
@@ -40,7 +41,7 @@ class Command:
 
     @property
     def run(self) -> str:
-        if self.env and re.search(r"[\n&|;$]", self.text):
+        if self.env and re.search(r"^[!(\[]|[\n&|;$]", self.text):
             return f"export {' '.join(self.env)}; {self.text}"
         return " ".join([*self.env, self.text])
 
@@ -90,11 +91,16 @@ class Commands:
                 yield Command(Role.INSTALL, statement.text, step.cwd, steps=steps)
             elif not re.search(r'>\s*"?\$\{?GITHUB_', statement.text) or self._roles.kind(steps):
                 kept.append(statement)
+            elif "GITHUB_STEP_SUMMARY" in statement.text and self._is_work(statement):
+                yield Command(Role.LEFT_OUT, statement.text, step.cwd, reason=_CI_ONLY)
         work = list(filter(self._is_work, kept))
         each = [self._expanded(statement.calls) for statement in work]
         steps = [part for parts in each for part in parts]
         simple = all(statement.simple for statement in work)
-        whole = self._command(_joined(kept), step.cwd, step.env, steps)
+        text = _joined(kept)
+        if step.pipefail and re.search(r"(?<!\|)\|(?!\|)", text) and "pipefail" not in text:
+            text = _joined([*statements("set -o pipefail"), *kept])
+        whole = self._command(text, step.cwd, step.env, steps)
         if simple and (len(work) < 2 or all(map(self._roles.kind, each))):
             yield from self._apart(steps)
         elif steps and all(step.call.forgiven for step in steps):
@@ -172,18 +178,19 @@ class Commands:
     def _salvaged(self, script: Command, steps: Steps, reason: str) -> Iterator[Command]:
         """Of a script with conditions, only the tools that ship knows mean something alone."""
         parts = list(self._apart(steps))
-        yield from (part for part in parts if part.kind or part.role is Role.INSTALL)
-        if any(not part.kind and part.role not in (Role.INSTALL, Role.CHORE) for part in parts):
+        yield from filter(_stands_alone, parts)
+        if any(not _stands_alone(part) and part.role is not Role.CHORE for part in parts):
             yield script.left_out(reason)
 
     def _command(self, text: str, cwd: str, env: tuple[str, ...], steps: Steps) -> Command:
         role = self._roles.of_all(steps)
-        if role in (Role.CHORE, Role.DIFF) and _FAILS_ON_A_DIFF.search(text):
+        others = [step for step in steps if step.call.program not in QUESTIONS]
+        if self._roles.of_leaves(others) <= {Role.DIFF} and _FAILS_ON_A_DIFF.search(text):
             role = Role.DIFF
         return Command(role, text, cwd, self._env(env), steps, self._roles.kind(steps))
 
     def _obstacle(self, command: Command, env: tuple[str, ...]) -> str:
-        unknown = "it needs a value that only CI has" if _needs_more(command.text, env) else ""
+        unknown = _CI_ONLY if _needs_more(command.text, env) else ""
         return self._roles.obstacle(command.steps) or unknown
 
     def _is_work(self, statement: Statement) -> bool:
@@ -215,9 +222,15 @@ class Commands:
         return replace(command, cwd=".", text=f"cd {shlex.quote(command.cwd)} && {command.text}")
 
 
+def _stands_alone(part: Command) -> bool:
+    if part.role is Role.INSTALL or part.kind is GateKind.TESTS:
+        return True
+    return bool(part.kind) and not any(call.captured for call in part.leaves)
+
+
 def _joined(found: list[Statement]) -> str:
     lines = [statement.text for statement in found]
-    in_a_row = not any(re.search(r"[\n;#]|\|\||&$", line) for line in lines)
+    in_a_row = not any(re.search(r"[\n;#]|\bexit |\|\||&$", line) for line in lines)
     return " && ".join(lines) if in_a_row else "\n".join(["set -e", *lines])
 
 
@@ -238,4 +251,5 @@ def _needs_more(text: str, env: tuple[str, ...]) -> bool:
         re.findall(r"\$\{?([A-Za-z_]\w*)(?!\w|:?-)", re.sub(r"(?<![^\s=])'[^'\n]*'", "", text))
     )
     assigned = re.findall(r"(\w+)\+?=|\b(?:for|read(?: -\w+)*) (\w+)", " ".join([text, *env]))
-    return bool(used - _ALWAYS_SET - {name for names in assigned for name in names})
+    known = _ALWAYS_SET | {name for names in assigned for name in names}
+    return UNKNOWN in text or not used <= known

@@ -49,7 +49,8 @@ def _trigger(on: Any) -> Json | None:
     events = mapped(on) or dict.fromkeys(texts(on))
     if "pull_request" in events:
         filters = mapped(events["pull_request"])
-        return filters if "synchronize" in texts(filters.get("types", "synchronize")) else None
+        if "synchronize" in texts(filters.get("types", "synchronize")):
+            return filters
     if "push" in events:
         filters = mapped(events["push"])
         branches = texts(filters.get("branches", [] if "tags" in filters else "**"))
@@ -156,13 +157,14 @@ class _Steps:
         folder = joined(".", rendered(step.get("working-directory"), context))
         if f"{folder}/".startswith(f"{self._checkout}/"):
             folder = joined(".", folder.removeprefix(self._checkout).lstrip("/"))
-        shell = rendered(step.get("shell"), context).partition(" ")[0]
+        shell, _, options = rendered(step.get("shell"), context).partition(" ")
+        pipefail = "pipefail" in options or (shell == "bash" and not options)
         left_out = "" if shell in ("", "bash", "sh") else f"it is written for {shell}"
         # A later step often fails the job on this one's outcome.
         if holds(step.get("continue-on-error"), context) and "id" not in step:
             left_out = MAY_FAIL
         env = {name: rendered(text, {}) for name, text in context["env"].items()}
-        self.steps.append(Step(script, folder, assignments(env), left_out, "if" in step))
+        self.steps.append(Step(script, folder, assignments(env), left_out, "if" in step, pipefail))
 
     def _action(self, action: str, step: Json, context: Context, depth: int) -> None:
         name, inputs = action.partition("@")[0], _values(step.get("with"), context)
@@ -172,7 +174,7 @@ class _Steps:
             self.toolchains += [(stack, v) for v in given.get(key, "").split() if UNKNOWN not in v]
         local = self.tree.matching(joined(".", name), ["action.y*ml"]) if name[:2] == "./" else []
         command = self.patterns.actions.get(name.lower())
-        if name.startswith("docker://"):
+        if name.startswith("docker://") and given.get("args", "-")[0] != "-":
             command = "{args|}"
         if local and depth < _DEEPEST and (steps := dig(self.tree.data(local[0]), "runs", "steps")):
             inner = {**context, "inputs": _defaults(self.tree.data(local[0])) | inputs}

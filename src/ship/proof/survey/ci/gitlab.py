@@ -108,8 +108,10 @@ def _rule(job: Json, variables: dict[str, str]) -> Json | None:
     events = {"merge_requests", "branches", "pushes"}
     if (only and not events & set(only)) or {"merge_requests", "branches"} <= set(never):
         return None
+    every = map(mapped, listed(job.get("rules")) or [{}])
+    # A rule that turns the job off for some files leaves it on for others.
+    rules = [r for r in every if r.get("when") != "never" or not {"changes", "exists"} & {*r}]
     for event in (_MERGE_REQUEST, _BRANCH):
-        rules = map(mapped, listed(job.get("rules")) or [{}])
         rule = next((r for r in rules if _applies(r.get("if"), variables | event)), None)
         if rule is not None and (job | rule).get("when") not in ("never", "manual", "on_failure"):
             return rule
@@ -144,7 +146,7 @@ def _steps(job: Json, pipeline: Json, variables: dict[str, str]) -> tuple[Step, 
         if re.fullmatch(r"(cd|export) [^;&|\n]*|\w+=\S*", line.strip()):
             before.append(line)
         else:
-            steps.append(Step("\n".join([*before, line]), env=kept))
+            steps.append(Step("\n".join([*before, line]), env=kept, pipefail=True))
     return tuple(steps)
 
 

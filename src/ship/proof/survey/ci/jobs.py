@@ -26,6 +26,8 @@ class Step:
     left_out: str = ""
     """Why it is no gate, whatever it runs."""
     conditional: bool = False
+    pipefail: bool = False
+    """Its shell fails a pipeline if any part fails."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def names(checks: Sequence[Check]) -> Iterator[str]:
 def _words(check: Check) -> list[str]:
     """Of its recipe or script, else of its tool."""
     steps = check.command.steps
-    is_recipe = steps[0].call.program in WRAPPERS or check.command.text.endswith(".sh")
+    is_recipe = steps[0].call.program in WRAPPERS or steps[0].call.line.endswith(".sh")
     tools = [step.call for step in steps if step.call.program not in ("git", *CONDITIONS)]
     words = (steps[0].call if is_recipe or not tools else tools[-1]).words
     found = (unquoted(word).rpartition("/")[2].lstrip("-") for word in words)

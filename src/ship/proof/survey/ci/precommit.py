@@ -8,8 +8,8 @@ from typing import Any
 from ship.proof.survey.ci.jobs import Step
 from ship.proof.survey.ci.patterns import Hook
 from ship.proof.survey.findings import Survey
-from ship.proof.survey.shell import Call
-from ship.proof.survey.tree import listed, mapped, texts
+from ship.proof.survey.shell import Call, unquoted
+from ship.proof.survey.tree import joined, listed, mapped, texts
 from ship.proof.survey.usage import HOOKS, covering
 
 _RUN = re.compile(r"(python\S* -m )?(pre.commit|prek) run\b")
@@ -26,7 +26,9 @@ def runs_hooks(call: Call) -> bool:
 
 
 def hooks(survey: Survey, call: Call) -> Iterator[Step]:
-    config = mapped(survey.tree.data(HOOKS)) if HOOKS in survey.tree.files else {}
+    chosen = re.search(r" (?:-c|--config)[ =](\S+)", call.line)
+    path = joined(call.cwd, unquoted(chosen[1])) if chosen else HOOKS
+    config = mapped(survey.tree.data(path)) if path in survey.tree.files else {}
     every = [
         (repo, mapped(hook))
         for repo in map(mapped, listed(config.get("repos")))

@@ -18,6 +18,8 @@ Steps = Sequence[wrappers.Step]
 
 ENVIRONMENT = re.compile(r"uvx (?!--isolated)|(uv|poetry|pdm|pipenv|pipx|hatch) |python\S* -m uv")
 """Commands that choose a Python environment, where ship has its own."""
+QUESTIONS = (*CONDITIONS, "grep")
+"""Programs that check something only where a script fails on their answer."""
 
 
 class Role(IntEnum):
@@ -43,8 +45,9 @@ class Roles:
         patterns = self._patterns
         if patterns.against_call(call):
             return Role.LEFT_OUT
-        if call.program in CONDITIONS and (call.nested or "git status" in call.line):
-            return Role.CHORE
+        if call.program in QUESTIONS:
+            decides = (call.asserts or not call.nested) and not call.forgiven
+            return Role.CHECK if decides else Role.CHORE
         ordered = (
             (Role.CHORE, patterns.chores),
             (Role.DIFF, patterns.diffs),
@@ -111,5 +114,7 @@ class Roles:
     def has_threshold(self) -> bool:
         """Whether the project fails a run that has too little coverage."""
         tree, patterns = self._survey.tree, self._patterns
-        paths = tree.matching(".", (*patterns.threshold_files, *CI_FILES))
+        paths = tree.matching(".", CI_FILES)
+        for folder in {".", *self._survey.by_folder}:
+            paths += tree.matching(folder, patterns.threshold_files)
         return any(patterns.threshold.search(tree.text(path)) for path in paths)

@@ -137,7 +137,7 @@ class Selection:
                 self._leave(job, command, "it inspects the machine of a job that repeats a gate")
             elif command.role is not Role.CHECK or _prepares(commands[index:]):
                 waiting.append(command)
-            elif not self._covers(command):
+            elif not self._covers(command) or self._differs_in_variables(job, command):
                 self._take(job, command, waiting)
             else:
                 self._repeat(job, command, waiting, repinned=self._repins(commands))
@@ -172,6 +172,8 @@ class Selection:
             self._leave(job, command, "it repeats a gate on other versions of the dependencies")
         elif not self.build:
             self._adopt(job, waiting)
+        if not repinned and command.env and all(c.command.env != command.env for c in self.checks):
+            self._leave(job, command, "it repeats a gate with other variables")
         waiting.clear()
         for index, check in enumerate(self.checks):
             if check.when != job.when and self._signature(command) & self._signature(check.command):
@@ -225,6 +227,13 @@ class Selection:
     def _covers(self, command: Command) -> bool:
         known = self._built.union(*(self._signature(check.command) for check in self.checks))
         return self._signature(command) <= known
+
+    def _differs_in_variables(self, job: Job, command: Command) -> bool:
+        """A job that runs one check twice, as with and without an extension, means both."""
+        mine = self._signature(command)
+        own = (check.command for check in self.checks if check.job is job)
+        earlier = [other.env for other in own if self._signature(other) == mine]
+        return bool(earlier) and command.env not in earlier
 
     def _signature(self, command: Command, *, flags: bool = True) -> Signature:
         """What it comes down to, however it is spelled."""
