@@ -90,6 +90,7 @@ def test_only_what_a_pull_request_starts_counts(inferred, on, counts):
         ("./check $GITHUB_SHA", "only CI has"),
         ("./check '${{ github.sha }}'", "only CI has"),
         ("./check >> $GITHUB_STEP_SUMMARY", "only CI has"),
+        ("if ! ./check; then echo bad=1 >> $GITHUB_OUTPUT; exit 1; fi", "only CI has"),
         ("sudo make check", "another user"),
         ("pip check", "CI's machine"),
         ({"uses": "docker://someone/linter", "with": {"args": "-color"}}, "action"),
@@ -396,6 +397,9 @@ def passes(repo, command):
         "grep -q add calc.py",
         "find . -name calc.py -exec grep -q add {} +",
         "make clean-code",
+        "echo checking && sh check.sh > log",
+        "echo yes | sh check.sh",
+        "command sh check.sh",
         "awk '/pdb/ { exit 1 }' calc.py",
         {"run": "! grep pdb calc.py", "env": {"TZ": "UTC"}},
         {"run": "sh check.sh | tee log", "shell": "bash"},
@@ -451,6 +455,7 @@ def test_gitlab_jobs_may_merge_anchors_and_follow_a_header(inferred):
 @pytest.mark.parametrize(
     ("files", "step", "run"),
     [
+        ({}, "uv --directory . run ./check", "uv --directory . run ./check"),
         ({}, "python tools/check_release_notes.py", "python tools/check_release_notes.py"),
         ({"Makefile": "all-ok: a.ok\n%.ok: %.py\n\tmypy $<\n"}, "make all-ok", "make all-ok"),
         ({"tox.ini": "[testenv]\ncommands = pytest\ncommands_post = ./check"}, "tox", "./check"),
@@ -464,3 +469,28 @@ def test_a_package_keeps_the_coverage_that_its_own_settings_demand(inferred):
     files = {"api/pyproject.toml": "[tool.coverage.report]\nfail_under = 90", "api/test_a.py": ""}
     found = inferred(files | workflow("cd api && pytest --cov"))
     assert list(runs(found).values()) == ["pytest --cov"]
+
+
+def test_a_target_that_is_made_twice_with_other_variables_is_two_gates(inferred):
+    files = {"Makefile": "test:\n\tpytest $(ARGS)\n"} | workflow("make test", "make test ARGS=-O")
+    assert list(runs(inferred(CALC | files)).values()) == ["make test", "make test ARGS=-O"]
+
+
+def test_a_nox_session_that_runs_no_command_is_named(inferred):
+    files = {"noxfile.py": "import nox\n@nox.session\ndef own(session):\n    assert tidy()\n"}
+    assert "`nox -s own`" in left_out(inferred(CALC | files | workflow("pytest", "nox -s own")))
+
+
+def test_a_workflow_is_called_for_each_entry_of_a_matrix(inferred):
+    called = {"on": "workflow_call", "jobs": {"a": job("${{ inputs.run }}")}}
+    caller = {"uses": "./.github/workflows/b.yml", "with": {"run": "${{ matrix.run }}"}}
+    caller["strategy"] = {"matrix": {"run": ["pytest", "mypy ."]}}
+    files = {".github/workflows/b.yml": json.dumps(called)} | workflow(main=caller)
+    assert runs(inferred(CALC | files)) == {"types": "mypy .", "tests": "pytest"}
+
+
+def test_a_workflow_that_a_push_starts_sees_that_event(inferred):
+    on_push = {"run": "./check", "if": "github.event_name == 'push'"}
+    on_main = {"run": "./check-main", "if": "github.ref == 'refs/heads/main'"}
+    found = inferred(CALC | workflow("pytest", on_push, on_main, on="push"))
+    assert runs(found) == {"tests": "pytest", "check": "./check"}

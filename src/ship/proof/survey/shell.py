@@ -22,7 +22,7 @@ _SEQUENCES = {"program", "list", "subshell", "compound_statement", "redirected_s
 _BRANCHES = {"||", "if_statement", "case_statement", "function_definition", "heredoc_redirect"}
 _CAPTURES = {"command_substitution", "process_substitution"}
 _FAILS = re.compile(r"\bexit [1-9]")
-_LEADING = {"exec", "time", "env"}
+_LEADING = {"exec", "time", "env", "command"}
 CONDITIONS = ("test", "[", "[[")
 """Built into the shell too, but a recipe may check something with them."""
 _BUILT_IN = {
@@ -149,7 +149,7 @@ class _Reader:
         words = [w for t in texts if not _PASSED_ARGUMENTS.fullmatch(t) for w in self._expanded(t)]
         assigned = []
         while words and (words[0] in _LEADING or _ASSIGNMENT.match(words[0])):
-            if words[0] == "env" and "".join(words[1:2]).startswith("-"):
+            if words[0] in ("env", "command") and "".join(words[1:2]).startswith("-"):
                 break
             if (word := words.pop(0)) not in _LEADING:
                 assigned.append(word)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from ship.proof.survey import recipes, tox
 from ship.proof.survey.checks import Checks
 from ship.proof.survey.nox import nox
-from ship.proof.survey.recipes import Book
+from ship.proof.survey.recipes import Book, Recipe
 from ship.proof.survey.shell import Call, calls, unquoted, within
 from ship.proof.survey.tree import Tree, joined
 
@@ -163,8 +163,9 @@ class Wrappers:
             for line in book[name].lines
             for inner in calls(line, folder, call.env)
         ]
-        if not found and any({*book[name].needs} - book.keys() for name in book.keys() & names):
-            return None  # Its work is in rules that ship does not read, such as `%.ok: %.py`.
+        asked = (book[name] for name in book.keys() & names)
+        if not found and any(_is_unread(recipe, book, wrapper) for recipe in asked):
+            return None
         if found and passed:
             found[-1] = replace(found[-1], words=(*found[-1].words, *passed))
         return found
@@ -201,6 +202,12 @@ class Wrappers:
                 return calls(" ".join(words), call.cwd, call.env)
         module = re.match(r"python[\d.]* (-\w+ )*-I?m (tox|nox|hatch|pdm|uv|poetry)\b", call.line)
         return calls(call.line[module.start(2) :], call.cwd, call.env) if module else None
+
+
+def _is_unread(recipe: Recipe, book: Book, wrapper: Wrapper) -> bool:
+    """Its work is in a rule such as `%.ok: %.py`, or in the Python of a nox session."""
+    is_blank = not (recipe.needs or any(recipe.lines))
+    return bool({*recipe.needs} - book.keys()) or (wrapper.isolated and is_blank)
 
 
 def _fans_out(words: list[str]) -> bool:

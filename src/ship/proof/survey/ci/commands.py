@@ -46,6 +46,12 @@ class Command:
         return " ".join([*self.env, self.text])
 
     @property
+    def variables(self) -> tuple[str, ...]:
+        """With those that make is given as arguments."""
+        given = re.findall(r" (\w+=\S*)", self.text) if self.text.startswith("make ") else []
+        return *self.env, *given
+
+    @property
     def leaves(self) -> list[Call]:
         return [step.call for step in self.steps if step.leaf]
 
@@ -91,7 +97,7 @@ class Commands:
                 yield Command(Role.INSTALL, statement.text, step.cwd, steps=steps)
             elif not re.search(r'>\s*"?\$\{?GITHUB_', statement.text) or self._roles.kind(steps):
                 kept.append(statement)
-            elif "GITHUB_STEP_SUMMARY" in statement.text and self._is_work(statement):
+            elif re.search(r"STEP_SUMMARY|exit [1-9]", statement.text) and self._is_work(statement):
                 yield Command(Role.LEFT_OUT, statement.text, step.cwd, reason=_CI_ONLY)
         work = list(filter(self._is_work, kept))
         each = [self._expanded(statement.calls) for statement in work]
@@ -195,7 +201,9 @@ class Commands:
 
     def _is_work(self, statement: Statement) -> bool:
         steps = self._expanded(statement.calls)
-        if re.match(r"\w+=\"?\$\(|echo |export ", statement.text) and not self._roles.kind(steps):
+        direct = self._expanded(call for call in statement.calls if not call.captured)
+        only_asks = not (self._roles.kind(steps) or self._roles.of_leaves(direct))
+        if only_asks and re.match(r"\w+=\"?\$\(|echo |export ", statement.text):
             return False
         fails = _FAILS_ON_A_DIFF.search(statement.text)
         return bool(self._roles.of_leaves(steps) - {Role.INSTALL} or fails)

@@ -19,6 +19,7 @@ FILES = tuple(f".{forge}/workflows/*.y*ml" for forge in ("github", "gitea", "for
 
 _DEEPEST = 4
 _MOST_STEPS = 300
+_MOST_CALLS = 12
 _OTHER_SYSTEM = re.compile(r"windows|macos", re.IGNORECASE)
 _EXPORT = re.compile(r"""(?m)^\s*echo (.+?) *>> *"?\$\{?GITHUB_ENV""")
 _PULL_REQUEST = {
@@ -32,31 +33,32 @@ _PULL_REQUEST = {
         "pull_request": {"labels": [], "merged": False, "draft": False},
     },
 }
+_PUSH = _PULL_REQUEST | {"event_name": "push", "ref": "refs/heads/topic", "ref_name": "topic"}
 
 
 def jobs(tree: Tree, path: str, patterns: Patterns) -> Iterator[Job]:
-    trigger = _trigger(dig(tree.data(path), "on"))
-    if trigger is not None:
-        globs = texts(trigger.get("paths"))
+    if trigger := _trigger(dig(tree.data(path), "on")):
+        event, filters = trigger
+        globs = texts(filters.get("paths"))
         # There, `**.py` is any Python file.
         when = tuple(re.sub(r"\*\*(?=[^/])", "**/*", glob) for glob in globs)
-        for job in _Workflow(tree, path, patterns).jobs({}, 0):
+        for job in _Workflow(tree, path, patterns, event).jobs({}, 0):
             yield job if any(glob.startswith("!") for glob in globs) else replace(job, when=when)
 
 
-def _trigger(on: Any) -> Json | None:
-    """The filters of the event by which a push to a pull request starts the workflow."""
+def _trigger(on: Any) -> tuple[Context, Json] | None:
+    """The event by which a push to a pull request starts the workflow, and its filters."""
     events = mapped(on) or dict.fromkeys(texts(on))
     if "pull_request" in events:
         filters = mapped(events["pull_request"])
         if "synchronize" in texts(filters.get("types", "synchronize")):
-            return filters
+            return _PULL_REQUEST, filters
     if "push" in events:
         filters = mapped(events["push"])
         branches = texts(filters.get("branches", [] if "tags" in filters else "**"))
         if {"*", "**"} & set(branches):
-            return filters
-    return {} if "merge_group" in events else None
+            return _PUSH, filters
+    return (_PULL_REQUEST, {}) if "merge_group" in events else None
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,12 @@ class _Workflow:
     tree: Tree
     path: str
     patterns: Patterns
+    event: Context
 
     def jobs(self, inputs: Json, depth: int) -> Iterator[Job]:
         data = self.tree.data(self.path)
         inputs = _defaults(dig(data, "on", "workflow_call")) | inputs
-        context = {"github": _PULL_REQUEST, "inputs": inputs}
+        context = {"github": self.event, "inputs": inputs}
         context["env"] = _values(dig(data, "env"), context)
         for name, job in mapped(dig(data, "jobs")).items():
             if isinstance(job, dict) and holds(job.get("if"), context) is not False:
@@ -84,7 +87,10 @@ class _Workflow:
         if called := rendered(job.get("uses"), context):
             if called.startswith("./") and depth < _DEEPEST:
                 inner = replace(self, path=joined(".", called))
-                yield from inner.jobs(_values(job.get("with"), ranked[0]), depth + 1)
+                given = [_values(job.get("with"), each) for each in ordinary]
+                distinct = [each for index, each in enumerate(given) if each not in given[:index]]
+                for inputs in distinct[: 1 if depth else _MOST_CALLS]:
+                    yield from inner.jobs(inputs, depth + 1)
             else:
                 yield Job(self.path, name, left_out="it calls a workflow in another repository")
             return

@@ -172,7 +172,8 @@ class Selection:
             self._leave(job, command, "it repeats a gate on other versions of the dependencies")
         elif not self.build:
             self._adopt(job, waiting)
-        if not repinned and command.env and all(c.command.env != command.env for c in self.checks):
+        known = [(), *(check.command.variables for check in self.checks)]
+        if not repinned and command.variables not in known:
             self._leave(job, command, "it repeats a gate with other variables")
         waiting.clear()
         for index, check in enumerate(self.checks):
@@ -232,8 +233,8 @@ class Selection:
         """A job that runs one check twice, as with and without an extension, means both."""
         mine = self._signature(command)
         own = (check.command for check in self.checks if check.job is job)
-        earlier = [other.env for other in own if self._signature(other) == mine]
-        return bool(earlier) and command.env not in earlier
+        earlier = [other.variables for other in own if self._signature(other) == mine]
+        return bool(earlier) and command.variables not in earlier
 
     def _signature(self, command: Command, *, flags: bool = True) -> Signature:
         """What it comes down to, however it is spelled."""
