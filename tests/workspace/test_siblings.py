@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from ship.workspace.preparation import BuildStep, Preparation
 from tests.support.repo import Repo
 from tests.support.worktrees import Run
 
@@ -62,6 +63,39 @@ def test_a_copy_keeps_what_set_up_made_and_nothing_that_a_gate_did(app, lib):
     run.says("echo edited > ../lib/index.js")
     assert run.says("cat ../lib/index.js ../lib/built") == "exports.n = 1"
     assert lib.git("status", "--porcelain") == ""
+
+
+def test_what_one_trees_installation_left_in_a_copy_is_gone_for_another(app, lib):
+    app.configure(setup="sh install.sh")
+    first = app.commit({"install.sh": "touch ../lib/extra; echo edited > ../lib/index.js"})
+    second = app.commit({"install.sh": "true"})
+    run = Run(app)
+    assert run.says("cat ../lib/extra ../lib/index.js", first) == "edited"
+    assert run.says("cat ../lib/index.js; ! test -e ../lib/extra", second) == "exports.n = 1"
+
+
+def test_a_build_that_writes_into_a_copy_does_so_afresh_for_every_tree(app, lib):
+    app.configure(setup="touch ../lib/installed.txt")
+    first = app.commit({"a.txt": "", "b.txt": ""})
+    app.git("rm", "b.txt")
+    second = app.commit({"a.txt": "a"})
+    run = Run(app)
+    run.worktrees.use(Preparation(build=(BuildStep("cp *.txt ../lib"),)))
+    for commit, names in (
+        (first, "a b installed"),
+        (first, "a b installed"),
+        (second, "a installed"),
+    ):
+        assert run.says("echo $(basename -s .txt ../lib/*.txt)", commit) == names
+    assert run.installs.count("setting up: touch ../lib/installed.txt") == 1
+
+
+def test_a_test_runners_settings_name_a_folder_and_a_glob_of_every_neighbour_does_not(app):
+    app.write({"../shared/helper.py": "", "../other/package.json": "{}"})
+    app.commit(
+        {"pytest.ini": "[pytest]\npythonpath = ../shared", "Makefile": "a:; cd b; cp ../* ."}
+    )
+    assert Run(app).says("ls ..").split() == ["app", "shared"]
 
 
 def test_only_the_checkout_chooses_what_is_there_and_no_secret_is_copied(app, lib, monkeypatch):

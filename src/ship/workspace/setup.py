@@ -63,8 +63,11 @@ def _step_back(lender: Lender, needs: Needs, head: str) -> bool:
 
 
 async def _install(shell: Shell, dependencies: Dependencies, needs: Needs) -> None:
-    own = {*shell.lent, *needs.files}
-    rebuilds = await whole(lambda: dependencies.only_rebuilds(needs))
+    own, siblings = {*shell.lent, *needs.files}, shell.lender.siblings
+    await whole(lambda: siblings.restore(shell.slot, "copied"))
+    rebuilds = await whole(
+        lambda: not siblings.copies(shell.slot) and dependencies.only_rebuilds(needs)
+    )
     before = await whole(lambda: dependencies.prepare(needs, own, rebuilds))
     runs = bool(needs.command or needs.packages or needs.for_uv)
     complete, start = None, time.monotonic()
@@ -79,6 +82,7 @@ async def _install(shell: Shell, dependencies: Dependencies, needs: Needs) -> No
                 outcomes.append(await install(shell, needs, package))
         for wanted in needs.for_uv:
             outcomes.append(await PythonInstall(shell, needs, wanted, dependencies.venv).run())
+        await whole(lambda: siblings.seal(shell.slot))
         complete = all(outcomes)
         if runs and not shell.slot.install_time.exists():
             write_text(shell.slot.install_time, str(time.monotonic() - start))
@@ -107,6 +111,6 @@ async def _build(shell: Shell, dependencies: Dependencies, build: Build, needs: 
         await whole(lambda: build.seal(needs.tree, own, before))
         # Gates run on the tracked files as the build rewrote them, as in CI, and triage sees that.
         rewrote = await whole(lambda: shell.edits(needs.tree, shell.slot.is_agents))
-    # A reset puts those back, and takes a stranger's caches away.
-    if lender.trusted and not rewrote:
+    # A reset puts those back, undoes a build outside the tree, and takes a stranger's caches away.
+    if lender.trusted and not rewrote and lender.siblings.as_installed(shell.slot):
         build.vouch(key)

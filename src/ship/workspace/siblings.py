@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from glob import glob
 from pathlib import Path
+from typing import Any, Literal
 
 from ship.project import Project
 from ship.text import MAX_FILE_BYTES, write_text
@@ -31,6 +32,12 @@ _OTHER_MANIFESTS = (
     *("tsconfig*.json", "Makefile", "[Jj]ustfile", "tox.ini", "Pipfile", "CMakeLists.txt"),
     *("meson.build", "pom.xml", "*.gradle", "*.gradle.kts", "Gemfile", "composer.json", "*.csproj"),
 )
+_SETTINGS = (
+    *("pytest.ini", "mypy.ini", "conftest.py", "noxfile.py", "pyrightconfig.json", "ruff.toml"),
+    *("*.config.*[jt]s", "jsconfig.json", ".eslintrc*", ".mocharc*", "biome.json*", "Rakefile"),
+    *("Taskfile.y*ml", "*.mk", "*.cmake", "*.sln", "*.slnx", "*.fsproj", "*.props", "phpunit.xml*"),
+)
+"""These name paths too, but do not make their folder a package."""
 _VERSION_FILES = (
     *(".tool-versions", "mise.toml", ".mise.toml", ".python-version", ".nvmrc", ".node-version"),
     *(".ruby-version", ".java-version", "rust-toolchain", "rust-toolchain.toml"),
@@ -58,6 +65,7 @@ class Siblings:
     def __init__(self, project: Project, manifests: tuple[str, ...]) -> None:
         self._root = project.root
         self._is_manifest = matcher((*manifests, *_OTHER_MANIFESTS))
+        self._names_paths = matcher((*manifests, *_OTHER_MANIFESTS, *_SETTINGS))
 
     @property
     def all(self) -> tuple[Sibling, ...]:
@@ -76,26 +84,32 @@ class Siblings:
         top, placed = slot.top, self._placed(slot)
         return [top / name for name, each in placed.items() if each.files is not None]
 
-    def restore(self, slot: Slot) -> bool:
-        """Undo what was done to them since `seal`. False if they had to be made afresh."""
-        placed, record = self._placed(slot), _record(slot)
-        if not (placed or record.exists()):
+    def restore(self, slot: Slot, stage: Literal["copied", "installed"] = "installed") -> bool:
+        """Undo what was done to them since then. False if they had to be made afresh."""
+        placed, record = self._placed(slot), _recorded(slot)
+        if not (placed or record):
             return True
-        stamp, times = json.loads(record.read_text()) if record.exists() else ("", {})
-        if stamp == digest(self.fingerprint()) and times.items() <= _times(slot).items():
-            sweep(slot.top, times, _is_worktree(slot))
-            return True
-        record.unlink(missing_ok=True)
-        sweep(slot.top, (), _is_worktree(slot))
-        for name, each in placed.items():
-            _put(each, vacated(slot.top, name))
-        self.seal(slot)
-        return False
+        stamp, spared = digest(self.fingerprint()), _is_worktree(slot)
+        kept = record.get("stamp") == stamp and record[stage].items() <= _times(slot).items()
+        if kept:
+            sweep(slot.top, record[stage], spared)
+        else:
+            _record(slot).unlink(missing_ok=True)
+            sweep(slot.top, (), spared)
+            for name, each in placed.items():
+                _put(each, vacated(slot.top, name))
+            times = _times(slot)
+            record = {"stamp": stamp, "copied": times, "installed": times}
+            write_text(_record(slot), json.dumps(record))
+        return kept
 
     def seal(self, slot: Slot) -> None:
-        """What is there now, such as what set-up built, is to stay."""
-        if self.all:
-            write_text(_record(slot), json.dumps([digest(self.fingerprint()), _times(slot)]))
+        """What the installation has left in them is to stay until the next one."""
+        if record := _recorded(slot):
+            write_text(_record(slot), json.dumps(record | {"installed": _times(slot)}))
+
+    def as_installed(self, slot: Slot) -> bool:
+        return not (record := _recorded(slot)) or record["installed"] == _times(slot)
 
     def _placed(self, slot: Slot) -> dict[str, Sibling]:
         """By their path from the slot's top. Unfinished work may be in a worktree too shallow."""
@@ -139,7 +153,7 @@ class Siblings:
 
     def _named(self, top: Path, files: Iterable[str]) -> Iterator[str]:
         """The paths in the manifests among these files, from the top of the checkout."""
-        for name in filter(self._is_manifest, files):
+        for name in filter(self._names_paths, files):
             file = top / name
             if not is_package(name.rpartition("/")[0]) or not _is_readable(file):
                 continue
@@ -150,8 +164,11 @@ class Siblings:
                 for start in starts:
                     folder = os.path.relpath(start, self._root)
                     is_glob = "*" in path and "\0" not in path
-                    for match in glob(path, root_dir=start) if is_glob else [path]:
-                        yield os.path.normpath(f"{folder}/{match}")
+                    matches = glob(path, root_dir=start) if is_glob else [path]
+                    found = [os.path.normpath(f"{folder}/{match}") for match in matches]
+                    # `cd dist && cp ../* .` does not mean every project beside this one.
+                    if not (is_glob and f"../{self._root.name}" in found):
+                        yield from found
 
     def _sibling(self, source: Path) -> Sibling:
         """The outermost package around it, since a member needs its workspace's manifest."""
@@ -220,7 +237,11 @@ def _is_worktree(slot: Slot) -> Callable[[str], bool]:
 
 
 def _record(slot: Slot) -> Path:
-    return slot.folder / "siblings.json"
+    return slot.folder / "around.json"
+
+
+def _recorded(slot: Slot) -> dict[str, Any]:
+    return dict(json.loads(_record(slot).read_text())) if _record(slot).exists() else {}
 
 
 def _target(root: Path, name: str) -> str:

@@ -49,7 +49,6 @@ class Worktree:
         self._turn = asyncio.Lock()
         self._change = Change("", "")
         self._copied: set[str] = set()
-        self._just_reset = False
 
     def sandbox(self, purpose: Purpose, cwd: str = ".", writable: Sequence[Path] = ()) -> Sandbox:
         """In a monorepo, `cwd` puts that package's dependencies first."""
@@ -116,9 +115,6 @@ class Worktree:
                 {".git", *self._copied},
             )
             await set_up(shell, self._dependencies, self._build, tree, head)
-            if self._just_reset:
-                self._just_reset = False
-                await asyncio.to_thread(self._lender.siblings.seal, self._slot)
 
     def expect(self, brief: str) -> None:
         """A new lock file is part of the change only if this text asks for one."""
@@ -159,7 +155,6 @@ class Worktree:
     def _restore_siblings(self) -> None:
         if not self._lender.siblings.restore(self._slot):
             self._dependencies.forget()
-        self._just_reset = True
 
     def _relink(self) -> None:
         self._checkout.link(self._change.base)
