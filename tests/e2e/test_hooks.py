@@ -99,6 +99,27 @@ def test_what_pre_push_holds_against_the_change_is_repaired(github_world, calc, 
     assert calc.git("show", f"{world.pulls()[0].head}:NEWS") == "One."
 
 
+def test_hooks_that_run_another_persons_code_get_no_copied_in_file(github_world, calc, ship):
+    world = github_world
+    calc.commit({".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
+    world.attach(calc, watch=QUICKLY)
+    calc.write({".env": "KEY=1\n"})
+    world.protect(up_to_date=True)
+    world.push("theirs", module("one"))
+    number = world.open_pull("theirs")
+    world.push("main", {"NEWS": "later\n"})
+    hook(calc, "prepare-commit-msg", 'test ! -e .env && echo "Hooked." >> "$1"')
+    hook(calc, "pre-push", "test -e .env || echo 'There is no .env here.'; exit 1")
+
+    refused = ship("merge", "--pr", number, "--yes")
+    assert "There is no .env here." in refused.text
+    hook(calc, "pre-push", "true")
+    merged = ship("merge", "--pr", number, "--yes")
+
+    assert merged.code == 0, merged.text
+    assert "Hooked." in calc.git("log", "-1", "--format=%B", world.pull(number).head)
+
+
 @needs_lfs
 @pytest.mark.parametrize("through_a_fork", [False, True])
 def test_lfs_files_can_be_diffed_and_are_uploaded(

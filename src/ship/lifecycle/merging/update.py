@@ -1,7 +1,7 @@
 """Bringing the base into a pull request that is behind it, with a merge that is never forced."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
 from secrets import token_hex
 
 from ship.forges.protocol import Pull
@@ -11,7 +11,6 @@ from ship.lifecycle.desk import Desk
 from ship.lifecycle.merging.consent import Refusal
 from ship.lifecycle.watching import memory, repair
 from ship.lifecycle.watching.memory import Repair
-from ship.loop.session import Session
 from ship.store.items import State
 from ship.store.runs import Document, Store
 from ship.workspace.branch import require_identity
@@ -39,10 +38,10 @@ async def update(
         require_identity(desk.git)
         message = f"Merge {pull.base_branch} into {pull.branch}"
         # The hooks run its code, and that is not the user's.
-        session = desk.session
-        with _as_guest(session):
-            head = await hooks.Commit(pull.branch, tree, pull.head, message, base).make(session)
-            await hooks.pre_push(desk, head, pull.branch, pull.head)
+        guest = replace(desk.session)
+        guest.worktrees = Worktrees(guest.project, guest.rules, guest.emit, trusted=False)
+        head = await hooks.Commit(pull.branch, tree, pull.head, message, base).make(guest)
+        await hooks.pre_push(Desk(guest), head, pull.branch, pull.head)
         await desk.push(head, pull.branch)
     else:
         raise refusal(f"It has a conflict with {pull.base_branch}.")
@@ -73,16 +72,6 @@ async def bring_in(
     if made and desk.git.tree_of(made) != merged_tree(desk.git, f"{made}^", base):
         raise refusal(f"It needed changes to work on the new base. Look at {made[:7]} first.")
     return made
-
-
-@contextmanager
-def _as_guest(session: Session) -> Iterator[None]:
-    own = session.worktrees
-    session.worktrees = Worktrees(session.project, session.rules, session.emit, trusted=False)
-    try:
-        yield
-    finally:
-        session.worktrees = own
 
 
 def merged_tree(git: Git, ours: str, theirs: str) -> str | None:
