@@ -22,19 +22,15 @@ _NOT_PACKAGES = re.compile(
 )
 _FOR_GATES = re.compile(r"dev|test|lint|typ|check|style|cov|mypy|\b(qa|ci)\b", re.IGNORECASE)
 _GATE_TOOLS = re.compile(r"\b(pytest|ruff|mypy|pyright|flake8|pylint|tox)\b")
-_UNPINNED = re.compile(r"^[ \t]*[A-Za-z0-9](?![^#;\n]*(==|@))", re.MULTILINE)
 
 
 class Recipe(Section):
     locks: tuple[str, ...] = ()
-    """Globs from a package's folder. `{locks}` in a command stands for those that matched."""
+    """Globs from a package's folder."""
     manifests: tuple[str, ...] = ()
     """In place of `locks`, for a package that has no lock file."""
-    containing: str = ""
     matching: str = ""
-    """Like `containing`, as a regular expression."""
-    pinned: bool = False
-    """A file counts only if it pins every requirement."""
+    """A file counts only if it has this pattern."""
     program: str
     run: tuple[str, ...]
     """Tried in order until one works. With none, ship installs a Python package by itself."""
@@ -143,10 +139,6 @@ class Package:
         return bool(self.recipe.locks)
 
     @property
-    def locks(self) -> tuple[str, ...]:
-        return self.files
-
-    @property
     def lock(self) -> str:
         """Or its manifest, if it has none."""
         return self.path(self.files[0])
@@ -194,7 +186,6 @@ def commands(package: Package, read: Read, *, relaxed: bool, python: str = "pyth
     groups = table(project.get("dependency-groups"))
     optional = {k: v for k, v in table(poetry.get("group")).items() if dig(v, "optional")}
     words = {
-        "{locks}": _flags("-r", package.files),
         "{extras}": _flags("--extra", for_gates(extras)),
         "{groups}": _flags("--group", for_gates(groups)),
         "{with}": _flags("--with", for_gates(optional)),
@@ -236,16 +227,11 @@ def _matches(recipe: Recipe, candidates: list[str], read: Read) -> dict[str, tup
             folder, *_ = parts = ("./" + path).rsplit("/", glob.count("/") + 1)
             if is_package(folder[1:]) and _says(recipe, path, read):
                 found.setdefault(folder[2:] or ".", []).append("/".join(parts[1:]))
-    return {
-        folder: tuple(locks)
-        for folder, locks in found.items()
-        if not recipe.pinned or _pins(read(str(PurePosixPath(folder, lock))) for lock in locks)
-    }
+    return {folder: tuple(files) for folder, files in found.items()}
 
 
 def _says(recipe: Recipe, path: str, read: Read) -> bool:
-    text = read(path) if recipe.containing or recipe.matching else ""
-    return recipe.containing in text and bool(re.search(recipe.matching, text))
+    return not recipe.matching or bool(re.search(recipe.matching, read(path)))
 
 
 def _preferred(fitting: list[Package], stack: Stack, read: Read) -> Package:
@@ -259,10 +245,6 @@ def _is_member(folder: str, stack: Stack, read: Read) -> bool:
         for above in PurePosixPath(folder).parents
         for name, pattern in stack.workspaces.items()
     )
-
-
-def _pins(texts: Iterable[str]) -> bool:
-    return any("==" in text and not _UNPINNED.search(text) for text in texts)
 
 
 def _flags(flag: str, values: Iterable[str]) -> str:
