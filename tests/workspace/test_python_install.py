@@ -1,12 +1,14 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from ship.workspace import programs
 from ship.workspace.preparation import Preparation
 from ship.workspace.setup import SetupFailed
+from tests.support import packages
 from tests.support.packages import wheel
 from tests.support.worktrees import Run
 
@@ -89,6 +91,61 @@ def test_only_what_the_users_environment_lacks_is_added_and_never_to_it(repo, in
     assert run.says(f"{version('dep')}; sh .venv/bin/dep", newer).split() == ["2", "2"]
     assert sorted((path, path.lstat().st_mtime_ns) for path in venv.rglob("*.py")) == files
     assert "echo 1" in (venv / "bin/dep").read_text()
+
+
+def test_what_a_change_stops_declaring_is_gone_unless_another_package_needs_it(repo, index, venv):
+    built = [wheel(index, "top", requires=["under", "tool"]), wheel(index, "under")]
+    built += [wheel(index, "tool"), wheel(index, "undeclared", requires=["tool"])]
+    subprocess.run([programs.uv(), "pip", "install", "-q", "-p", venv, *built], check=True)
+    base = repo.commit(manifest("dep", "top", "under"))
+    run = Run(repo)
+    run.worktrees.compare_with(base)
+    found = "for m in dep top under tool; do python -c \"import $m; print('$m')\" 2>&-; done; true"
+    assert run.says(found, repo.commit(manifest("dep"))).split() == ["dep", "tool"]
+    assert run.says(found, repo.commit(manifest("top"))).split() == ["top", "under", "tool"]
+    assert run.says(found, base).split() == ["dep", "top", "under", "tool"]
+
+
+BACKEND = """
+    import tomllib
+    from pathlib import Path
+    from packages import wheel
+
+    def build_editable(folder, *_, **__):
+        scripts = tomllib.loads(Path("pyproject.toml").read_text())["project"].get("scripts", {})
+        lines = "".join(f"{name} = {call}\\n" for name, call in scripts.items())
+        points = {"app-1.dist-info/entry_points.txt": f"[console_scripts]\\n{lines}"}
+        return wheel(Path(folder), "app", files=points).name
+    """
+
+
+def test_a_changes_entry_point_is_there_although_the_user_installed_the_project(repo, venv):
+    system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    text = system + '[project]\nname = "app"\nversion = "1"\n'
+    helper = Path(packages.__file__).read_text()
+    base = repo.commit({"pyproject.toml": text, "backend.py": BACKEND, "packages.py": helper})
+    install = [programs.uv(), "pip", "install", "-q", "-p", venv, "-e", repo.root]
+    subprocess.run(install, check=True)
+    run = Run(repo)
+    run.worktrees.compare_with(base)
+    change = repo.commit({"pyproject.toml": text + 'scripts.hello = "builtins:print"\n'})
+    assert run.gate("hello", change).exit_code == 0
+    assert not (venv / "bin/hello").exists()
+
+
+def test_a_project_that_names_no_build_system_may_stop_being_installable(repo, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV")
+    monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin:/usr/bin:/bin")
+    text = '[project]\nname = "app"\nversion = "{}"\ndependencies = ["x @ file://{}"]\n'
+    built = wheel(repo.root.parent, "x")
+    base = repo.commit({"pyproject.toml": text.format(1, built), "app/__init__.py": ""})
+    run = Run(repo)
+    run.worktrees.compare_with(base)
+    run.says("python -c 'import app'")
+    if "cannot be installed" in run.notes:
+        pytest.skip("needs an index that has setuptools")
+    change = repo.commit({"pyproject.toml": text.format(2, built), "other/__init__.py": ""})
+    assert run.says("python -c 'import app, other; print(1)'", change) == "1"
 
 
 def test_a_working_environment_needs_no_index(repo, index, venv):

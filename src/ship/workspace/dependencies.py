@@ -101,7 +101,9 @@ class Dependencies:
         self.touch_projects(needs)
         if needs.python:
             mirror = Mirror.of(self._lender.project, self._tree)
-            python_env.overlay(needs.python, self.venv.parent, mirror, needs.projects)
+            python_env.overlay(
+                needs.python, self.venv.parent, mirror, needs.projects, needs.dropped
+            )
             builds = needs.command or needs.is_tied_to_source or self._lender.preparation.build
             if not (builds or any(p.recipe.folder == ".venv" for p in needs.packages)):
                 self._lender.mention_compiled()

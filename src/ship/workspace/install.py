@@ -1,12 +1,14 @@
 """Running the commands that install a tree's dependencies."""
 
+import json
 import re
 import shlex
 import shutil
 from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ship.errors import ShipError
 from ship.events import Acted, Logged
@@ -18,11 +20,12 @@ from ship.workspace.lent import Lender
 from ship.workspace.needs import Needs
 from ship.workspace.pool import Slot
 from ship.workspace.process import Ran
-from ship.workspace.recipes import Package
+from ship.workspace.recipes import Package, table
 from ship.workspace.sandbox import Purpose, Sandbox, grant_hint
 
 SETUP_SECONDS = 1800
 
+_INSTALL_SCRIPTS = {"preinstall", "install", "postinstall", "prepublish", "prepare"}
 _ABOUT_HOOKS = re.compile(r"\.git/(\S+/)?(hooks|config|info)\b|lefthook|husky|git-?hooks", re.I)
 
 
@@ -111,7 +114,7 @@ async def install(shell: Shell, needs: Needs, package: Package) -> bool:
     """False if it could not be installed, and the change is not to blame."""
     recipe, lender = package.recipe, shell.lender
     is_lent = package.path(recipe.folder) in lender.node_modules
-    check = recipe.satisfied if is_lent else ""
+    check = recipe.satisfied if is_lent and _only_adds(needs, package) else ""
     if check and (await shell.run(check, package.folder)).exit_code == 0:
         return True
     if not await _has_program(shell, needs, package):
@@ -136,6 +139,27 @@ async def install(shell: Shell, needs: Needs, package: Package) -> bool:
         return False
     needs.report_lacking(package.stack, package.folder, [])
     return True
+
+
+def _only_adds(needs: Needs, package: Package) -> bool:
+    """Whether a Node installation would run none of the project's scripts, and remove nothing."""
+    for name in filter(recipes.matcher(("package.json",)), needs.manifests):
+        if Path(name).is_relative_to(package.folder):
+            now, before = (_package_json(each.read(name)) for each in (needs, needs.base))
+            if _INSTALL_SCRIPTS & table(now.get("scripts")).keys() or _named(before) - _named(now):
+                return False
+    return True
+
+
+def _package_json(text: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        return table(json.loads(text))
+    return {}
+
+
+def _named(manifest: Mapping[str, Any]) -> set[str]:
+    lists = (table(value) for key, value in manifest.items() if key.endswith("ependencies"))
+    return {name for listed in lists for name in listed}
 
 
 def why(output: str) -> str:

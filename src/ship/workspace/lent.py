@@ -23,11 +23,12 @@ from ship.workspace.git import Git
 from ship.workspace.leftovers import vacated, walk
 from ship.workspace.pool import digest
 from ship.workspace.preparation import Preparation
-from ship.workspace.python_env import Mirror, UserPython
+from ship.workspace.python_env import Mirror
 from ship.workspace.recipes import Stack, Toolchain, is_package, matcher
 from ship.workspace.resolutions import Resolutions
 from ship.workspace.siblings import Siblings
 from ship.workspace.toolchains import Machine, Release, installs
+from ship.workspace.user_python import UserPython
 
 MAX_INCLUDED_BYTES = 500_000_000
 _MAX_SECRET_FILE_BYTES = 100_000

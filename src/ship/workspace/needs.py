@@ -16,10 +16,10 @@ from ship.workspace.checkout import Listing
 from ship.workspace.git import Git
 from ship.workspace.lent import Lender
 from ship.workspace.pool import digest
-from ship.workspace.python_env import UserPython
 from ship.workspace.recipes import Package, matcher
 from ship.workspace.requirements import PROJECT, Manifests, Requirement
 from ship.workspace.toolchains import Release, Wish
+from ship.workspace.user_python import UserPython
 
 PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _OTHER_MANIFESTS = ("*.lock", "Makefile", "[Jj]ustfile", "Gemfile", "composer.json", "pom.xml")
@@ -36,6 +36,8 @@ class PythonNeeds:
     options: tuple[str, ...] = ()
     locked: bool = False
     """The environment comes from a lock file, whose versions must stay."""
+    is_application: bool = False
+    """Nothing says that the project itself can be installed, so that is only tried."""
 
 
 class Needs:
@@ -59,7 +61,7 @@ class Needs:
             installs and (self.manifests, self._listing.submodules, self.releases),
             lockless and lender.resolutions.generation,
             self.command and lender.files_fingerprint(),
-            self.python and self.python.fingerprint(),
+            self.python and (self.python.fingerprint(), self.dropped),
             [(name, lender.stamp(name)) for name in self.node_modules],
         )
 
@@ -172,6 +174,7 @@ class Needs:
                 named = {each.name for each in wanted}
                 tools = (name for name in self._lender.python_tools if name not in named)
                 wanted += [Requirement((name,)) for name in tools] if wanted else []
+            is_application = not manifests.has_build and PROJECT not in wanted
             wanted = [each for each in dict.fromkeys(wanted) if each != PROJECT]
             if not owner and self._installs_itself(folder, manifests, python):
                 wanted.append(PROJECT)
@@ -180,8 +183,22 @@ class Needs:
                 venv = f"{folder}/.venv"  # Two applications may need different versions.
             if wanted:
                 options = tuple(manifests.indexes)
-                found.append(PythonNeeds(folder, venv, tuple(wanted), options, bool(owner)))
+                found.append(
+                    PythonNeeds(folder, venv, tuple(wanted), options, bool(owner), is_application)
+                )
         return tuple(found)
+
+    @cached_property
+    def dropped(self) -> list[str]:
+        """The user's Python packages that the base calls for, and a fresh clone would now lack."""
+        before, after = (
+            [r for each in needs.for_uv for r in each.requirements if r != PROJECT]
+            for needs in (self.base, self)
+        )
+        if not self.python or {*before} <= {*after} or not all(r.name for r in after):
+            return []
+        was, now = ([s for r in each if (s := r.specification)] for each in (before, after))
+        return self.python.freed(was, now, self.projects)
 
     @cached_property
     def is_tied_to_source(self) -> bool:
@@ -338,8 +355,9 @@ class Needs:
         return all(each == PROJECT or user.has(each.specification) for each in wanted)
 
     def _installs_itself(self, folder: str, manifests: Manifests, python: UserPython) -> bool:
-        """The user's own installation is redirected to the worktree, but for its compiled part."""
-        if not python.sites:
+        """The user's installation leads to the worktree, but not its binaries or entry points."""
+        earlier = Manifests(folder, self.base.read, {})
+        if not python.sites or manifests.entry_points != earlier.entry_points:
             return manifests.is_installable
         names = (name for name, place in self.projects.items() if place == folder)
         return manifests.is_native or (

@@ -9,99 +9,26 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 lazy from importlib.metadata import PathDistribution, distributions
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from ship.errors import ShipError
 from ship.project import Project
 from ship.text import one_line, read_text
-from ship.workspace.git import Git
 from ship.workspace.leftovers import emptied, parents, remove, vacated
-from ship.workspace.pool import digest
+from ship.workspace.user_python import UserPython, identity, metadata_of
 
-_PROBE = """
-import sys
-sys.path[:] = filter(None, sys.path)
-import json, site, sysconfig
-sites = site.getsitepackages() + [site.getusersitepackages()]
-scripts = [site.getuserbase() + "/bin"] * bool(site.ENABLE_USER_SITE)
-wheels = sysconfig.get_config_var("WHEEL_PKG_DIR")
-wheels = wheels or sysconfig.get_path("stdlib") + "/ensurepip/_bundled"
-print(json.dumps([sys.executable, sys.version, sys.prefix, sys.prefix != sys.base_prefix, wheels,
-    [p for p in sys.path if p in sites], scripts + [sysconfig.get_path("scripts")]]))
-"""
 _SHEBANG = re.compile(rb"#!(/\S*/python[\d.]*( .*)?|/bin/sh\n'''exec' .*python.*\n' ''')\n")
 _REDIRECTS = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py")
 _STAND_IN = "ship-stand-in"
 _LEADING = "sources.json"
 _SOURCE_FOLDERS = ("src", "lib", "python", ".")
-
-
-@dataclass(frozen=True)
-class UserPython:
-    executable: str
-    version: str
-    prefix: Path
-    isolated: bool
-    """A virtual or conda environment, as opposed to whatever is on PATH."""
-    sites: tuple[Path, ...]
-    scripts: tuple[Path, ...]
-    pip: Path | None
-    """The wheel that comes with the interpreter."""
-
-    @classmethod
-    def find(cls, project: Project) -> UserPython | None:
-        # A shim fails in a folder that names a version which its manager lacks.
-        found = (cls.of(p, cwd) for p in _candidates(project) for cwd in (project.root, Path("/")))
-        return next(filter(None, found), None)
-
-    @classmethod
-    def of(cls, program: str | Path, cwd: Path = Path("/")) -> UserPython | None:
-        command = [program, "-EB", "-c", _PROBE]
-        done = subprocess.run(command, cwd=cwd, capture_output=True, input=b"")
-        if done.returncode:
-            return None
-        executable, version, prefix, virtual, wheels, *lists = json.loads(
-            done.stdout.splitlines()[-1]
-        )
-        sites, scripts = (tuple(filter(Path.is_dir, map(Path, paths))) for paths in lists)
-        isolated = virtual or Path(prefix, "conda-meta").is_dir()
-        pip = max(Path(wheels).glob("pip-*.whl"), default=None)
-        return cls(executable, version, Path(prefix), isolated, sites, scripts, pip)
-
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        """Of the distributions that it has."""
-        infos = (info for site in reversed(self.sites) for info in site.glob("*.*-info"))
-        return dict(map(_identity, infos))
-
-    def has(self, requirement: Requirement | None) -> bool:
-        if requirement is None:
-            return False
-        full = self.version.split()[0]
-        facts = {"python_full_version": full, "python_version": ".".join(full.split(".")[:2])}
-        if requirement.marker and not requirement.marker.evaluate(facts):
-            return True
-        version = self.versions.get(canonicalize_name(requirement.name))
-        return version is not None and requirement.specifier.contains(version, prereleases=True)
-
-    def fingerprint(self) -> str:
-        entries = (path for site in self.sites for path in sorted(site.iterdir()))
-        # A package's folder changes when Python writes bytecode there. Its metadata does not.
-        stamps = [(p.name, p.suffix and p.lstat().st_mtime_ns) for p in entries]
-        stamps = [stamp for stamp in stamps if stamp[0] != "__pycache__"]
-        return digest(self.executable, self.version, stamps)
 
 
 @dataclass(frozen=True)
@@ -133,7 +60,13 @@ class Mirror:
         return self.path(match[0])
 
 
-def overlay(user: UserPython, folder: Path, mirror: Mirror, projects: Mapping[str, str]) -> None:
+def overlay(
+    user: UserPython,
+    folder: Path,
+    mirror: Mirror,
+    projects: Mapping[str, str],
+    without: Collection[str],
+) -> None:
     """Make `folder/venv`. `projects` gives the folder of each distribution in the repository."""
     venv = emptied(folder) / "venv"
     command = [user.executable, "-IB", "-m", "venv", "--without-pip", str(venv)]
@@ -145,7 +78,8 @@ def overlay(user: UserPython, folder: Path, mirror: Mirror, projects: Mapping[st
     sources: list[Path] = []
     views: list[Path] = []
     for number, site in enumerate(user.sites):
-        hidden: set[str] = set()
+        unwanted = [info for info in site.glob("*.*-info") if identity(info)[0] in without]
+        hidden = {name for info in unwanted for name in (info.name, *_files(info))}
         for package, files in _own_distributions(site, mirror, projects):
             hidden |= files
             sources.append(_source_folder(mirror.tree / package, files))
@@ -178,7 +112,7 @@ def users_packages_shown(venv: Path) -> Iterator[None]:
         return
     present = set(pins(venv))
     for info in (info for view in views for info in sorted(view.glob("*.*-info"))):
-        name, version = _identity(info)
+        name, version = identity(info)
         if name not in present and version:
             present.add(name)
             _stand_in(info, vacated(site, f"{name.replace('-', '_')}-{version}.dist-info"))
@@ -206,7 +140,7 @@ def site_of(venv: Path) -> Path | None:
 def pins(venv: Path) -> dict[str, str]:
     """The version of each distribution that an index gave to this environment."""
     infos = sorted(venv.glob("lib/*/site-packages/*.dist-info"))
-    return dict(_identity(info) for info in infos if not (info / "direct_url.json").exists())
+    return dict(identity(info) for info in infos if not (info / "direct_url.json").exists())
 
 
 def leading(venv: Path) -> list[str]:
@@ -228,46 +162,14 @@ def holds_copy(venv: Path, tree: Path) -> bool:
     return any(path and not editable and path.is_relative_to(tree) for path, editable in origins)
 
 
-def _identity(info: Path) -> tuple[str, str]:
-    """A distribution's name and version, from the name of its metadata if that has both."""
-    name, _, rest = info.stem.partition("-")
-    if not rest and (found := re.search(r"(?m)^Version: *([\w.!+]+)", _metadata(info))):
-        rest = found[1]
-    return canonicalize_name(name), rest.partition("-")[0]
-
-
-def _metadata(info: Path) -> str:
-    found = next(filter(Path.is_file, (info / "METADATA", info / "PKG-INFO", info)), None)
-    return found.read_text(errors="replace") if found else ""
-
-
 def _stand_in(info: Path, folder: Path) -> None:
-    files = {"METADATA": _metadata(info), _STAND_IN: ""}
+    files = {"METADATA": metadata_of(info), _STAND_IN: ""}
     if (origin := info / "direct_url.json").is_file():
         files[origin.name] = origin.read_text(errors="replace")
     files["RECORD"] = "".join(f"{folder.name}/{name},,\n" for name in (*files, "RECORD"))
     folder.mkdir()
     for name, text in files.items():
         (folder / name).write_text(text)
-
-
-def _candidates(project: Project) -> Iterator[str]:
-    conda = os.getenv("CONDA_PREFIX")
-    # Conda activates `base` in every shell, so that says less than the checkout's own does.
-    chosen = None if os.getenv("CONDA_DEFAULT_ENV") == "base" else conda
-    own = [project.root / name for name in (".venv", "venv")]
-    own += sorted(
-        venv
-        for venv in project.root.glob("*/.venv")
-        if not (venv.parent.is_symlink() or (venv.parent / ".git").exists())
-    )
-    # One that came with the clone is the repository's code, and must not run unconfined.
-    git = Git(project.root, {"GIT_LITERAL_PATHSPECS": "1"})
-    untracked = (p for p in own if p.exists() and git.maybe("ls-files", str(p)) == "")
-    for prefix in filter(None, (os.getenv("VIRTUAL_ENV"), chosen, *untracked, conda)):
-        if program := shutil.which(Path(prefix, "bin/python")):
-            yield str(program)
-    yield from filter(None, map(shutil.which, ("python3", "python")))
 
 
 def _origin(info: Path) -> tuple[Path | None, bool]:
@@ -286,14 +188,18 @@ def _own_distributions(
 ) -> Iterator[tuple[Path, set[str]]]:
     """The folder of each installed distribution of the project, and the code that it installed."""
     for info in site.glob("*.*-info"):
-        distribution, (origin, _) = PathDistribution(info), _origin(info)
+        origin, _ = _origin(info)
         inside = origin and mirror.within(origin)
-        if package := inside or projects.get(_identity(info)[0]):
-            files = {str(file) for file in distribution.files or ()}
+        if package := inside or projects.get(identity(info)[0]):
+            files = _files(info)
             # An editable install of another clone cannot be redirected, only hidden.
             kept = {f for f in files if inside and _REDIRECTS.fullmatch(f)}
             metadata = {f for f in files if f.startswith(f"{info.name}/")}
             yield Path(package), files - kept - metadata
+
+
+def _files(info: Path) -> set[str]:
+    return {str(file) for file in PathDistribution(info).files or ()}
 
 
 def _source_folder(package: Path, installed: Collection[str]) -> Path:

@@ -59,11 +59,11 @@ class PythonInstall:
         }
         if folder == "." and not self._is_users:
             before = {each for each in before if not each.runtime}
-        if needs.base is needs:
-            return before
-        if lacking_at_base is None:
-            return before - ({PROJECT} if needs.is_tied_to_source else set())
-        return {each for each in before if str(each) in lacking_at_base}
+        if needs.base is not needs and lacking_at_base is not None:
+            before = {each for each in before if str(each) in lacking_at_base}
+        elif needs.base is not needs and needs.is_tied_to_source:
+            before -= {PROJECT}
+        return before | {PROJECT} if self._wanted.is_application else before
 
     async def _install(self, requirements: list[Requirement], excusable: set[Requirement]) -> None:
         known = self._shell.lender.uninstallable

@@ -83,6 +83,13 @@ class Manifests:
         return self.has_build and bool(script or _NATIVE.search(f"{told}{self._read('setup.py')}"))
 
     @property
+    def entry_points(self) -> object:
+        """Only to compare."""
+        keys = ("scripts", "gui-scripts", "entry-points", "plugins")
+        tables = [each.get(key) for each in (self._project, self._poetry) for key in keys]
+        return tables, self._setuptools.get("entry_points")
+
+    @property
     def indexes(self) -> list[str]:
         """Arguments for the indexes that Poetry or Pipenv would also look in."""
         sources = (*_list(self._poetry.get("source")), *_list(self._pipfile.get("source")))
@@ -295,7 +302,7 @@ def _setup_py(text: str) -> dict[str, Any]:
     except SyntaxError, ValueError:
         return {"install_requires": None}
     found: dict[str, Any] = {}
-    for key in ("install_requires", "extras_require", "tests_require"):
+    for key in ("install_requires", "extras_require", "tests_require", "entry_points"):
         if key in text:
             found[key] = None
         given = [n.value for n in ast.walk(module) if isinstance(n, ast.keyword) and n.arg == key]
@@ -310,6 +317,7 @@ def _setup_cfg(text: str) -> dict[str, Any]:
         parser.read_string(text)
     sections = {name: dict(parser[name]) for name in parser.sections()}
     options: dict[str, Any] = sections.get("options", {})
+    options["entry_points"] = sections.get("options.entry_points")
     extras = sections.get("options.extras_require", {})
     options["extras_require"] = {name: lines.splitlines() for name, lines in extras.items()}
     return {key: None if "file:" in str(value) else value for key, value in options.items()}
