@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from ship import config
 from ship.errors import ShipError
+from ship.project import Project
 from ship.settings import Settings
 from ship.workspace import landlock
 from ship.workspace.process import run
@@ -298,3 +300,27 @@ def test_the_macos_profile_denies_first_and_then_allows(boxed, home):
 def test_a_tool_that_insists_on_tmp_gets_a_hint(calc):
     output = 'Unix_error(Unix.EACCES, "mkdir", "/tmp/tool")'
     assert '"write": ["/tmp"]' in grant_hint(output, Purpose.GATES, calc.project)
+
+
+@pytest.mark.skipif(
+    subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode,
+    reason="needs a mount namespace",
+)
+def test_each_command_has_an_empty_tmp_of_its_own(monkeypatch):
+    with (
+        tempfile.TemporaryDirectory(dir="/var/tmp") as top,
+        tempfile.NamedTemporaryFile(dir="/tmp") as users,
+    ):
+        for name in [name for name, value in os.environ.items() if value.startswith("/tmp/")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("HOME", top)
+        monkeypatch.setenv("PATH", os.defpath)
+        subprocess.run(["git", "init", "-q", f"{top}/app"], check=True)
+        project = Project.find(Path(top, "app"))
+        place = (project, Settings(), Purpose.GATES, project.root, Path(top, "scratch"))
+        box = confine(*place)
+        works(box, f'test ! -e {users.name} && echo 1 >{users.name} && echo 2 >"$TMPDIR/a"')
+        assert works(box, f'test ! -e {users.name} && cat "$TMPDIR/a"') == "2"
+        assert (Path(box.env["TMPDIR"], "a").exists(), users.read()) == (True, b"")
+        monkeypatch.setenv("FIXTURE", users.name)
+        assert denied(confine(*place), 'cat "$FIXTURE" && echo 1 >"$FIXTURE"')

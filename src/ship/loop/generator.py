@@ -16,6 +16,7 @@ from ship.loop.work import Step, Work
 from ship.proof.evidence import Gathered
 from ship.store.issues import IssueLog
 from ship.tasks import alongside
+from ship.text import one_line
 from ship.workspace.checkout import TooLarge
 from ship.workspace.pool import PORTS_EACH
 from ship.workspace.sandbox import Purpose
@@ -76,7 +77,10 @@ async def generate[Said: (Built, Gathered)](
 
     try:
         async with alongside(keep_snapshots()):
-            return await agents.call(session, task)
+            said = await agents.call(session, task)
     except NoReply:
         session.emit(Note("The generator gave no summary; its files are proved as they are."))
         return reply.model_validate({"summary": ""})
+    # It is no evidence, but it is where the generator tells of what it left undone.
+    session.emit(Note(f"The generator says: {one_line(said.summary, 1000)}"))
+    return said

@@ -62,7 +62,7 @@ def left_out_lines(steps: Sequence[LeftOut]) -> list[str]:
     for step in dict.fromkeys(steps):
         placed = re.fullmatch(r"(.+)( in \S+)", step.step, re.DOTALL)
         what, where = placed.groups() if placed else (step.step, "")
-        by_reason.setdefault(step.reason, {}).setdefault(where, []).append(one_line(what, 120))
+        by_reason.setdefault(step.reason, {}).setdefault(where, []).append(what)
     lines = []
     for reason, by_file in by_reason.items():
         named = "; ".join(", ".join(whats) + where for where, whats in by_file.items())

@@ -42,8 +42,8 @@ async def retried_whole(gates: Gates, commit: str, result: GateResult) -> GateRe
 
 
 async def at_base(gates: Gates, base: str, result: GateResult) -> GateResult:
-    """A result at the base, where any test may be a flake."""
-    if not (result.passed or result.retried):
+    """A result at the base, where any test may be a flake, unless the machine let none pass."""
+    if not (result.passed or result.retried or gates.obstacles.of(result)):
         result = await retried(gates, base, result, lambda case: True)
         result = (await retried_whole(gates, base, result)).but(retried=True)
         gates.amend(base, result)

@@ -28,7 +28,7 @@ def version() -> int:
 
 
 def adopt_orphans() -> None:
-    _call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def restrict(
@@ -38,7 +38,7 @@ def restrict(
     abi = version()
     handled = sum(rights for since, rights in _SINCE.items() if abi >= since)
     scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= _SCOPES_SINCE else 0
-    ruleset = _call("syscall", _CREATE_RULESET, (ctypes.c_uint64 * 3)(handled, 0, scopes), 24, 0)
+    ruleset = call("syscall", _CREATE_RULESET, (ctypes.c_uint64 * 3)(handled, 0, scopes), 24, 0)
     # /dev/stdout opens the file behind it anew.
     streams = [link for link in ("/proc/self/fd/1", "/proc/self/fd/2") if os.path.isfile(link)]
     for paths, rights in (
@@ -49,8 +49,8 @@ def restrict(
         for path in paths if rights else ():
             _allow(ruleset, path, rights)
     _drop_capabilities()
-    _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    _call("syscall", _RESTRICT_SELF, ruleset, 0)
+    call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    call("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
 def _all_but(hidden: list[str], path: str = "") -> list[str]:
@@ -80,12 +80,12 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
 
 def _drop_capabilities() -> None:
     header, sets = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
-    _call("capget", header, sets)
+    call("capget", header, sets)
     kept = (held & _HARMLESS_CAPABILITIES for held in sets[:3])
-    _call("capset", header, (ctypes.c_uint32 * 6)(*kept))
+    call("capset", header, (ctypes.c_uint32 * 6)(*kept))
 
 
-def _call(function: str, *args: object) -> int:
+def call(function: str, *args: object) -> int:
     words = (ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args)
     result = int(getattr(_libc, function)(*words))
     if result < 0:

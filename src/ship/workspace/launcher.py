@@ -29,10 +29,11 @@ else:
         argv: list[str]
         env: dict[str, str] | None
         landlock: dict[str, list[str]] | None
+        kept_in_tmp: list[str] | None
 
 
 if sys.platform == "linux":
-    from ship.workspace import landlock
+    from ship.workspace import landlock, private_tmp
 
 _GRACE_SECONDS = 0.5
 _ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -87,6 +88,8 @@ def _become(order: Order, origin: str) -> NoReturn:
         if sys.platform != "linux":
             env[origin] = "1"
         elif order["landlock"]:
+            if order["kept_in_tmp"] is not None and private_tmp.mount(order["kept_in_tmp"]):
+                order["landlock"]["writable"].append("/tmp")
             landlock.restrict(**order["landlock"])
         os.execve(order["argv"][0], order["argv"], env)
     except OSError as error:

@@ -30,6 +30,7 @@ def order(
     argv: Sequence[str],
     env: Mapping[str, str] | None = None,
     landlock: dict[str, list[str]] | None = None,
+    kept_in_tmp: list[str] | None = None,
 ) -> bytes:
     """What the launcher is to start. With no `env`, the program inherits its caller's."""
     return marshal.dumps(
@@ -38,6 +39,7 @@ def order(
             "argv": list(argv),
             "env": None if env is None else dict(env),
             "landlock": landlock,
+            "kept_in_tmp": kept_in_tmp,
         }
     )
 

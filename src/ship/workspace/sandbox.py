@@ -1,6 +1,7 @@
 """One sandbox for the agent's shell, its file tools, set-up and gates."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,7 @@ from ship.workspace.policy import Policy, within
 lazy from ship.workspace import landlock
 
 _SEATBELT = "/usr/bin/sandbox-exec"
-_TEMPORARY = ("TMPDIR", "TMP", "TEMP", "FLOW_TEMP_DIR")
+_TEMPORARY = ("TMPDIR", "TMP", "TEMP")
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 _GIT_REDIRECTS = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
@@ -44,6 +45,8 @@ class Sandbox:
     policy: Policy
     enforced: bool = True
     """False where the user turned the sandbox off. File tools keep to the policy even then."""
+    kept_in_tmp: list[str] | None = None
+    """What shows in the empty /tmp that each command gets. None if it sees the real one."""
 
     def may_read(self, path: Path) -> bool:
         return self.policy.may_read(self.root / path)
@@ -64,7 +67,7 @@ class Sandbox:
             landlock = self.policy.for_landlock()
         elif self.enforced:
             argv = [_SEATBELT, "-p", self.policy.for_seatbelt(), *argv]
-        return lifeline.order(argv, {**self.env, **env}, landlock)
+        return lifeline.order(argv, {**self.env, **env}, landlock, self.kept_in_tmp)
 
 
 def shell() -> tuple[str, str]:
@@ -129,7 +132,24 @@ def confine(
     variables["JAVA_TOOL_OPTIONS"] = " ".join(filter(None, java))
     shims = gitshim.folder(real(root), project, real(scratch), git.harmless if git else None)
     variables["PATH"] = f"{shims}{os.pathsep}{variables.get('PATH', os.defpath)}"
-    return Sandbox(root, scratch, variables, policy)
+    kept = _kept_in_tmp(project, policy, grant, tmp)
+    return Sandbox(root, scratch, variables, policy, kept_in_tmp=kept)
+
+
+def _kept_in_tmp(project: Project, policy: Policy, grant: Grant, own: Path) -> list[str] | None:
+    """The real /tmp stays if the project, or a file that a variable names, is in it."""
+    tmp = [Path("/tmp")]
+    values = (value for name, value in os.environ.items() if name not in (*_TEMPORARY, "OLDPWD"))
+    named = (path for value in values for path in re.findall(r"(?<![\w.])/tmp/[^\s:]+", value))
+    places = [project.git_dir, *policy.hidden, *policy.readable, *policy.writable]
+    if any(within(place, tmp) for place in places if place != own):
+        return None
+    if any(os.path.isdir(path) or os.path.isfile(path) for path in named):
+        return None
+    # In a user namespace root's files are nobody's, and ssh refuses such settings.
+    if "SSH_AUTH_SOCK" in grant.env or any(".ssh" in path.parts for path in policy.readable):
+        return None
+    return [str(path) for path in dict.fromkeys((own, *policy.sockets)) if within(path, tmp)]
 
 
 def _is_proof(purpose: Purpose) -> bool:
