@@ -494,3 +494,26 @@ def test_a_workflow_that_a_push_starts_sees_that_event(inferred):
     on_main = {"run": "./check-main", "if": "github.ref == 'refs/heads/main'"}
     found = inferred(CALC | workflow("pytest", on_push, on_main, on="push"))
     assert runs(found) == {"tests": "pytest", "check": "./check"}
+
+
+def test_poes_tasks_are_seen_through(inferred):
+    tasks = """
+        [tool.poe.tasks]
+        test = "pytest"
+        docs.cmd = "sphinx-build doc out"
+        own.script = "tools:check"
+        all.sequence = ["test", {ref = "docs"}]
+        """
+    found = inferred(CALC | {"pyproject.toml": tasks} | workflow("poe all"))
+    assert runs(found)["tests"] == "pytest" and "sphinx-build" in left_out(found)
+    assert runs(inferred(workflow("poe test", "poe own"))) == {
+        "tests": "pytest",
+        "own": "poe own",
+    }
+
+
+@pytest.mark.parametrize("step", ['eval "$COMMAND"', "source tools/check.sh"])
+def test_a_check_that_the_shell_itself_runs_is_not_lost(inferred, step):
+    found = inferred(CALC | workflow('eval "$(pyenv init -)"', ". env.sh", "pytest", step))
+    named = "\n".join([*runs(found).values(), left_out(found)])
+    assert step in named and "pyenv" not in named and "env.sh" not in named

@@ -26,7 +26,7 @@ KEYS = """
     working-directory defaults shell paths types script extends rules variables parallel only image
     local default scripts test workspaces name dependencies devDependencies tool tox env_run_base
     commands deps hatch envs pdm cmd composite project members uv workspace repos hooks id entry
-    args files language repo rev package lint stages
+    args files language repo rev package lint stages sequence ref
 """
 text = st.lists(st.sampled_from([*WORDS.split(), " ", " ", "\n", "\t", "\0", ""])).flatmap(
     lambda words: st.sampled_from([" ".join(words), "".join(words)])
@@ -88,6 +88,7 @@ FILES = {
     ),
     "hatch": tables.map(lambda t: run_by("hatch run a:a", toml(tool={"hatch": {"envs": t}}))),
     "pdm": data.map(lambda t: run_by("pdm run a", toml(tool={"pdm": {"scripts": t}}))),
+    "poe": data.map(lambda t: run_by("poe a", toml(tool={"poe": {"tasks": t}}))),
     "pyproject": tables.map(lambda t: toml(**t)),
     "package.json": data.map(lambda t: run_by("npm test", {"package.json": json.dumps(t)})),
     "scripts": table.map(lambda t: run_by("npm t", {"package.json": json.dumps({"scripts": t})})),

@@ -136,6 +136,21 @@ def pdm(tree: Tree, path: str) -> Book:
     return {name: recipe for name, recipe in book.items() if recipe.lines}
 
 
+def poe(tree: Tree, path: str) -> Book:
+    def lines(task: Any, *, in_sequence: bool = False) -> list[str]:
+        parts = task if isinstance(task, list) else dig(task, "sequence") or dig(task, "parallel")
+        if isinstance(parts, list):
+            return [line for part in parts for line in lines(part, in_sequence=True)]
+        if other := dig(task, "ref") or (task if in_sequence and isinstance(task, str) else ""):
+            return [f"poe {other}"]
+        return texts(dig(task, "cmd") or dig(task, "shell") or task) or [UNKNOWN]
+
+    found = mapped(dig(tree.data(path), "tool", "poe", "tasks"))
+    book = {n: Recipe(lines(t), texts(dig(t, "deps")), sure=False) for n, t in found.items()}
+    # ship cannot see into a task that calls a Python function.
+    return {name: recipe for name, recipe in book.items() if UNKNOWN not in recipe.lines}
+
+
 def hatch(tree: Tree, path: str) -> Book:
     """Each script as `ENVIRONMENT:NAME`, after what its environment installs."""
     data = tree.data(path)

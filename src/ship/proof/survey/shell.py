@@ -18,6 +18,8 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _CONSTANT = re.compile(r"""(\w+)=("[^"$`]*"|'[^']*'|[\w./-]*)""")
 _PASSED_ARGUMENTS = re.compile(r'"?\$\{?[@*]\}?"?')
 _MOVES_PATH = re.compile(r"\bPATH=|(^|[;&])\s*(source|\.)\s", re.MULTILINE)
+_RUNS_A_CHECK = re.compile(r'eval (?!"?(\$\(|`))|(source|\.) \S*(check|test|lint)[\w-]*\.sh\b')
+"""Otherwise these two only prepare the shell."""
 _SEQUENCES = {"program", "list", "subshell", "compound_statement", "redirected_statement"}
 _BRANCHES = {"||", "if_statement", "case_statement", "function_definition", "heredoc_redirect"}
 _CAPTURES = {"command_substitution", "process_substitution"}
@@ -153,6 +155,8 @@ class _Reader:
                 break
             if (word := words.pop(0)) not in _LEADING:
                 assigned.append(word)
+        if _RUNS_A_CHECK.match(" ".join(words)):
+            yield Call(tuple(words), self._cwd, (*self._env, *assigned), sure=False, nested=nested)
         if not words or not unquoted(words[0]).strip("/ ") or words[0] in _BUILT_IN:
             return
         if words[0] in ("cd", "pushd"):

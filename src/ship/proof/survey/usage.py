@@ -49,7 +49,7 @@ def whole_kind(name: str) -> GateKind | None:
 
 def in_recipes(wrappers: Wrappers, folder: str) -> Iterator[Use]:
     telling = [*(name for names in NAMES.values() for name in names), *_GENERAL]
-    for command in ("make", "just", "npm run", "pdm run", "tox -e", "nox -s", "hatch run"):
+    for command in ("make", "just", "npm run", "pdm run", "poe", "tox -e", "nox -s", "hatch run"):
         path, book = wrappers.book(command.split()[0], folder)
         # Environments and sessions have names of every kind.
         every = command in ("tox -e", "nox -s", "hatch run")

@@ -94,6 +94,7 @@ WRAPPERS = {
     "nox": Wrapper(("noxfile.py",), nox, _sessions, isolated=True),
     "hatch": Wrapper(("hatch.toml", "pyproject.toml"), recipes.hatch, _script, isolated=True),
     "pdm": Wrapper(("pyproject.toml",), recipes.pdm, _script, isolated=True),
+    "poe": Wrapper(("pyproject.toml",), recipes.poe, _script),
     "composer": Wrapper(("composer.json",), recipes.composer, _script),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _SCRIPTS),
     **dict.fromkeys(("run-s", "run-p", "npm-run-all"), replace(_SCRIPTS, choose=_patterns)),
