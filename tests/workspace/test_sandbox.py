@@ -96,7 +96,7 @@ def test_a_reader_cannot_write_to_the_worktree(boxed):
 def test_an_extra_path_that_became_a_link_opens_nothing(boxed, home):
     reports = boxed().scratch / "reports"
     reports.symlink_to(home)
-    assert denied(boxed(writable=[reports]), "touch ~/a")
+    assert denied(boxed(writable=[reports]), f"touch {home}/a")
 
 
 def test_credential_files_are_unreadable_by_any_way(boxed, home, tmp_path, monkeypatch):
@@ -149,7 +149,7 @@ def test_tokens_are_dropped_and_ordinary_variables_stay(boxed, monkeypatch, enab
 def test_the_shell_prefix_confines_and_can_reopen_its_output(boxed, home, tmp_path):
     box = boxed()
     with (tmp_path / "out").open("w") as out:
-        command = [box.shell_prefix(), "echo hi >/dev/stdout; touch ~/a"]
+        command = [box.shell_prefix(), f"echo hi >/dev/stdout; touch {home}/a"]
         assert subprocess.run(command, cwd=box.root, stdout=out).returncode == 1
     assert (tmp_path / "out").read_text() == "hi\n" and not (home / "a").exists()
 
@@ -286,7 +286,7 @@ def test_a_host_with_no_sandbox_stops_unless_it_is_turned_off(boxed, home, monke
     monkeypatch.setattr(landlock, "version", lambda: 0)
     with pytest.raises(ShipError, match="offers no sandbox"):
         require_sandbox(Settings())
-    works(boxed(settings={"sandbox": False}), "touch ~/a")
+    works(boxed(settings={"sandbox": False}), f"touch {home}/a")
 
 
 def test_the_macos_profile_denies_first_and_then_allows(boxed, home):
@@ -324,3 +324,11 @@ def test_each_command_has_an_empty_tmp_of_its_own(monkeypatch):
         assert (Path(box.env["TMPDIR"], "a").exists(), users.read()) == (True, b"")
         monkeypatch.setenv("FIXTURE", users.name)
         assert denied(confine(*place), 'cat "$FIXTURE" && echo 1 >"$FIXTURE"')
+
+
+def test_a_tool_can_make_a_folder_in_its_home_and_not_in_the_users(boxed, home):
+    put(home / ".config/old/settings", "mine")
+    box = boxed()
+    assert works(box, "mkdir ~/.new ~/.config/new && cat ~/.config/old/settings") == "mine"
+    assert denied(box, "echo >~/.config/old/settings")
+    assert not any(home.glob(".new")) and not any(home.glob(".config/new"))

@@ -13,7 +13,7 @@ from ship import config
 from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Grant, Settings
-from ship.workspace import caches, credentials, gitshim, lifeline, secrets, temporary
+from ship.workspace import caches, credentials, gitshim, home, lifeline, secrets, temporary
 from ship.workspace.credentials import real
 from ship.workspace.grants import hint
 from ship.workspace.policy import Policy, within
@@ -126,6 +126,7 @@ def confine(
     if not settings.sandbox.enabled:
         return Sandbox(root, scratch, variables | dict(env), policy, enforced=False)
     variables = {name: value for name, value in variables.items() if name not in caches.OUTSIDE}
+    variables["HOME"] = str(home.folder(scratch))
     variables |= caches.variables(cache, root) | caches.settings(cache, tools, policy) | dict(env)
     # Java ignores TMPDIR, and cannot write to /tmp here.
     java = (variables.get("JAVA_TOOL_OPTIONS"), f'-Djava.io.tmpdir="{tmp}"')
