@@ -117,3 +117,11 @@ def test_quick_pays_nothing_when_the_machine_lacks_something(calc, model, ship):
     calc.configure(gates={"lint": "no-such-linter ."})
     done = ship("quick", "offer one")
     assert done.code == 2 and "These gates pass there: tests" in done.err and model.requests == []
+
+
+def test_what_only_some_tests_lack_is_named(calc, ship):
+    offline = "def test_host():\n    raise OSError('Name or service not known')\n"
+    calc.commit({"tests/test_host.py": offline})
+    calc.write(module("one"))
+    error = ship(*VERIFY).json["error"]
+    assert "for 1 of them, it needs a host" in error["cause"] and "what it needs" in error["fix"]

@@ -56,6 +56,11 @@ class Obstacles:
         failed = result.having(Outcome.FAILED)
         return self.in_output(result.output) if failed and not any(c.name for c in failed) else None
 
+    def behind_tests(self, result: GateResult) -> list[Obstacle]:
+        """One for each failed test whose own message blames the machine."""
+        found = (self.in_output(case.message) for case in result.having(Outcome.FAILED))
+        return [obstacle for obstacle in found if obstacle and not obstacle.in_code]
+
     def in_output(self, output: str) -> Obstacle | None:
         lines = [line for line in _lines(output) if not _QUOTED_CODE.match(line)]
         for sign in self._signs:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ship.brief import Brief
@@ -28,7 +29,9 @@ def problem(result: GateResult, obstacles: Obstacles) -> str:
     if result.started and obstacle:
         return f"{result.problem}: {obstacle.reason}"
     tests = listed([case.id for case in result.having(Outcome.FAILED)])
-    return ": ".join(filter(None, (result.problem, tests)))
+    found = ": ".join(filter(None, (result.problem, tests)))
+    lacks = Counter(obstacles.behind_tests(result)).most_common(1)
+    return found + "".join(f" (for {count} of them, {lack.reason})" for lack, count in lacks)
 
 
 def summary(base: str, red: Sequence[GateResult], obstacles: Obstacles) -> str:
@@ -55,10 +58,11 @@ def error(
 
 def ways_on(red: Sequence[GateResult], waivable: Sequence[str], obstacles: Obstacles) -> str:
     found = {result.gate.name: obstacles.of(result) for result in red}
+    partly = {result.gate.name for result in red if obstacles.behind_tests(result)}
     fixes = [
         f"Give the `{name}` gate what it needs, or change `gates.{name}` in .ship/config.json."
         for name, obstacle in found.items()
-        if obstacle
+        if obstacle or name in partly
     ]
     if any(obstacle is None or obstacle.in_code for obstacle in found.values()):
         fixes.append('Repair the base, by hand or with `ship quick "fix the failing checks"`.')
