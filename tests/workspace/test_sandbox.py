@@ -306,7 +306,7 @@ def test_a_tool_that_insists_on_tmp_gets_a_hint(calc):
     subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode,
     reason="needs a mount namespace",
 )
-def test_each_command_has_an_empty_tmp_of_its_own(monkeypatch):
+def test_a_tool_that_ignores_tmpdir_and_home_gets_folders_of_its_own(monkeypatch):
     with (
         tempfile.TemporaryDirectory(dir="/var/tmp") as top,
         tempfile.NamedTemporaryFile(dir="/tmp") as users,
@@ -322,6 +322,8 @@ def test_each_command_has_an_empty_tmp_of_its_own(monkeypatch):
         works(box, f'test ! -e {users.name} && echo 1 >{users.name} && echo 2 >"$TMPDIR/a"')
         assert works(box, f'test ! -e {users.name} && cat "$TMPDIR/a"') == "2"
         assert (Path(box.env["TMPDIR"], "a").exists(), users.read()) == (True, b"")
+        assert works(box, "unset HOME; echo ~") == box.env["HOME"]
+        assert denied(box, "test -r /etc/passwd && : >>/etc/passwd")
         monkeypatch.setenv("FIXTURE", users.name)
         assert denied(confine(*place), 'cat "$FIXTURE" && echo 1 >"$FIXTURE"')
 

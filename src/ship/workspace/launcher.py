@@ -33,7 +33,7 @@ else:
 
 
 if sys.platform == "linux":
-    from ship.workspace import landlock, private_tmp
+    from ship.workspace import landlock, mounts
 
 _GRACE_SECONDS = 0.5
 _ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -88,7 +88,8 @@ def _become(order: Order, origin: str) -> NoReturn:
         if sys.platform != "linux":
             env[origin] = "1"
         elif order["landlock"]:
-            if order["kept_in_tmp"] is not None and private_tmp.mount(order["kept_in_tmp"]):
+            kept = order["kept_in_tmp"]
+            if kept is not None and mounts.make(kept, env["HOME"]):
                 order["landlock"]["writable"].append("/tmp")
             landlock.restrict(**order["landlock"])
         os.execve(order["argv"][0], order["argv"], env)

@@ -1,4 +1,4 @@
-"""An empty /tmp of a command's own, for the tools and tests that ignore TMPDIR.
+"""A command's own /tmp and home, for the tools and tests that ignore TMPDIR or HOME.
 
 The launcher imports this for every command, so it imports almost nothing.
 """
@@ -10,7 +10,7 @@ from ship.workspace.landlock import call
 _BIND, _RECURSIVE, _SLAVE = 1 << 12, 1 << 14, 1 << 19
 
 
-def mount(kept: list[str]) -> bool:
+def make(kept: list[str], home: str) -> bool:
     """The `kept` paths in /tmp stay what they are. False where mount namespaces are not allowed."""
     # A user namespace cannot be left, and some systems let one be entered but not used.
     if not (child := os.fork()):
@@ -30,7 +30,19 @@ def mount(kept: list[str]) -> bool:
         if not os.path.exists(path):
             os.mknod(path)
         call("mount", source.encode(), os.fsencode(path), None, _BIND, None)
+    if os.path.isfile("/etc/passwd") and ":" not in home:
+        _move_home(os.fsencode(home))
     return True
+
+
+def _move_home(home: bytes) -> None:
+    with open("/etc/passwd", "rb") as real, open("/tmp/passwd", "wb") as own:
+        for fields in (line.split(b":") for line in real):
+            if fields[2:3] == [b"%d" % os.geteuid()]:
+                fields[5:6] = [home]
+            own.write(b":".join(fields))
+    call("mount", b"/tmp/passwd", b"/etc/passwd", None, _BIND, None)
+    os.unlink("/tmp/passwd")
 
 
 def _enter() -> None:
