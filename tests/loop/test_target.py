@@ -2,6 +2,7 @@ import pytest
 
 from ship.errors import ShipError
 from ship.loop.target import resolve, rules_for
+from tests.support.repo import Repo
 
 
 def files(repo, revision=None, base=None):
@@ -57,3 +58,22 @@ def test_rules_come_from_the_base_only_where_the_change_touches_them(calc):
 def test_an_unknown_revision_is_named(calc, revision):
     with pytest.raises(ShipError, match="is not a commit"):
         resolve(calc.plumbing, revision, None)
+
+
+def test_untracked_files_are_known_by_name_and_bounded(calc, monkeypatch):
+    calc.write({"calc.py": "edited", "notes/salary.txt": "private"})
+    assert resolve(calc.plumbing, None, None).untracked == ("notes/salary.txt",)
+    monkeypatch.setattr("ship.workspace.checkout.MAX_CHANGED_BYTES", 10)
+    with pytest.raises(ShipError, match="limits are"):
+        files(calc)
+
+
+def test_a_dirty_submodule_is_never_passed_over(calc, tmp_path):
+    (inner := Repo(tmp_path / "inner")).commit({"a.py": ""})
+    calc.git("-c", "protocol.file.allow=always", "submodule", "add", str(inner.root), "vendor/a")
+    calc.git("commit", "-m", "Add a submodule")
+    calc.write({"calc.py": "edited"})
+    assert files(calc) == ["calc.py"]
+    calc.write({"vendor/a/a.py": "edited"})
+    with pytest.raises(ShipError, match=r"vendor/a has uncommitted changes.*a\.py"):
+        files(calc)

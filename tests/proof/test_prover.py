@@ -96,6 +96,13 @@ def test_a_failing_baseline_command_stops_the_run(plain):
         asyncio.run(prover(plain, gate("true")).preflight(plain.head))
 
 
+def test_the_baseline_command_is_confined(plain, monkeypatch):
+    monkeypatch.setenv("GH_TOKEN", "canary")
+    plain.configure(baseline=f'test -f a.txt && test -z "$GH_TOKEN" && ! touch {plain.root}/made')
+    asyncio.run(prover(plain, gate("true")).preflight(plain.head))
+    assert not (plain.root / "made").exists()
+
+
 def test_broken_set_up_is_the_changes_fault_but_an_error_at_the_base(plain):
     plain.configure(setup="test ! -f requirements.txt")
     (result,) = check(plain, {"requirements.txt": "x\n"}, gate("true")).red
@@ -138,11 +145,37 @@ def fails_once(repo, tmp_path):
     return suite(f"{first}; {REPORT}", None)
 
 
-def test_a_flake_is_reported_and_passes(repo, fails_once, monkeypatch):
+def test_a_test_that_only_the_change_made_unsteady_is_red(repo, fails_once, monkeypatch):
     monkeypatch.setenv("SHIP_SANDBOX", "0")
-    proof = check(repo, {"b.txt": ""}, fails_once)
+    (result,) = check(repo, {"b.txt": ""}, fails_once).red
+    assert "the change has made that unsteady" in result.output
+
+
+@pytest.mark.parametrize("report", [True, False])
+def test_a_test_that_also_flakes_at_the_base_is_reported_and_passes(
+    repo, fails_once, monkeypatch, tmp_path, report
+):
+    monkeypatch.setenv("SHIP_SANDBOX", "0")
+    later = f"[ ! -f b.txt ] && ! mkdir {tmp_path}/first && mkdir {tmp_path}/second"
+    run = f'{later} && cp red.xml "$SHIP_REPORT" && exit 1; {fails_once.run}'
+    run = run if report else run.replace('"$SHIP_REPORT"', "/dev/null")
+    proof = check(repo, {"b.txt": ""}, suite(run, None))
     assert proof.sound
-    assert proof.gates[0].flaky == ("t.x::test",)
+    assert proof.gates[0].flaky == ("t.x::test" if report else "tests",)
+
+
+@pytest.mark.parametrize("name", ["MODE", "TZ"])
+def test_a_green_is_not_given_for_other_variables(plain, monkeypatch, name):
+    def result():
+        return asyncio.run(prover(plain, gate(f'test "${name}" = lax')).check(made)).gates[0]
+
+    made = change(plain, {"b.txt": ""})
+    monkeypatch.setenv(name, "lax")
+    assert result().passed
+    monkeypatch.setenv("WINDOWID", "2")
+    assert result().cached
+    monkeypatch.setenv(name, "strict")
+    assert not result().passed
 
 
 def test_a_changed_test_is_never_a_flake(repo, fails_once, monkeypatch):

@@ -74,7 +74,7 @@ class Checks:
     async def preflight(self, base: str) -> None:
         """Before any model call: the machine is ready, set-up works, and the gates are tried."""
         if not self.scaffolding:
-            await require_baseline(self._session.settings.baseline, self._session.project)
+            await require_baseline(self._session.settings.baseline, self._prover.gates, base)
         await self.try_gates(base)
 
     async def try_gates(self, base: str) -> None:

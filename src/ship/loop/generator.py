@@ -1,7 +1,8 @@
 """One turn of the generator, in the item's own worktree."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NoReturn
 
@@ -9,11 +10,13 @@ from ship.backends.protocol import NoReply, Role
 from ship.brief import Brief, Question
 from ship.errors import ShipError
 from ship.events import Note
-from ship.loop import agents
+from ship.loop import agents, uncommittable
 from ship.loop.built import Built
 from ship.loop.run import Run
 from ship.loop.work import Step, Work
 from ship.proof.evidence import Gathered
+from ship.proof.failures import listed
+from ship.proof.layout import Layout
 from ship.store.issues import IssueLog
 from ship.tasks import alongside
 from ship.text import one_line
@@ -54,6 +57,20 @@ async def generate[Said: (Built, Gathered)](
         "adr_dir": session.settings.adr_dir,
         "past": IssueLog(session.project).lessons(),
     }
+    started, is_told = time.time_ns(), False
+
+    def lost() -> str:
+        return listed(uncommittable.written_since(worktree, Layout(session.rules.bundle), started))
+
+    def faults(said: Said) -> Iterator[str]:
+        nonlocal is_told
+        if not is_told and (names := lost()):
+            is_told = True
+            yield (
+                f"These cannot be committed, since git ignores them or they are in a submodule: "
+                f"{names}. If the brief needs one, move it, correct .gitignore, or `ask`."
+            )
+
     task = agents.Task(
         Role.GENERATOR,
         reply,
@@ -63,6 +80,7 @@ async def generate[Said: (Built, Gathered)](
         opening=session.rules.bundle.render(f"agents/{name}-start.md", **facts),
         follow_up=session.rules.bundle.render(f"agents/{name}-next.md", **facts),
         instructions=name,
+        faults=faults,
         on_answer=on_answer,
         on_tool=used_tool.set,
     )
@@ -80,7 +98,11 @@ async def generate[Said: (Built, Gathered)](
             said = await agents.call(session, task)
     except NoReply:
         session.emit(Note("The generator gave no summary; its files are proved as they are."))
-        return reply.model_validate({"summary": ""})
-    # It is no evidence, but it is where the generator tells of what it left undone.
-    session.emit(Note(f"The generator says: {one_line(said.summary, 1000)}"))
+        said = reply.model_validate({"summary": ""})
+    else:
+        # It is no evidence, but it is where the generator tells of what it left undone.
+        session.emit(Note(f"The generator says: {one_line(said.summary, 1000)}"))
+    if names := lost():
+        text = f"Left out of the change, as ignored or in a submodule: {names}."
+        session.emit(Note(text, warning=True))
     return said

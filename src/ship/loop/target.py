@@ -12,8 +12,10 @@ from ship import config
 from ship.errors import ShipError
 from ship.instructions import Instructions, Pinned
 from ship.project import Project
+from ship.proof.failures import listed
 from ship.rules import Rules
 from ship.workspace import remotes
+from ship.workspace.checkout import require_small
 from ship.workspace.git import Change, Git
 
 _RULES = (
@@ -31,6 +33,7 @@ class Target:
     name: str
     tip: str | None
     """The last real commit of the change. Uncommitted work has none."""
+    untracked: tuple[str, ...] = ()
 
 
 def base_branch_of(project: Project) -> str | None:
@@ -68,7 +71,10 @@ def _current_work(git: Git, base: str | None, base_branch: str | None) -> Target
     tree = _working_tree(git, head)
     if tree != git.tree_of(head):
         name = "uncommitted work" if start == head else f"{branch or 'HEAD'} and uncommitted work"
-        return Target(Change(start, git.draft(tree, head)), name, None if start == head else head)
+        new = set(git.fields("ls-files", "-zo", "--exclude-standard"))
+        change = Change(start, git.draft(tree, head))
+        untracked = tuple(filter(new.__contains__, git.paths(change)))
+        return Target(change, name, None if start == head else head, untracked)
     return (
         _single(git, head) if start == head else Target(Change(start, head), branch or "HEAD", head)
     )
@@ -131,10 +137,28 @@ def _base_branch(git: Git, setting: str | None, preferring: str = "") -> str | N
 def _working_tree(git: Git, head: str) -> str:
     """What `git add -A` would commit, without ship's bookkeeping and without the user's index."""
     rules = git.fields("diff-index", "-z", "--name-only", head, "--", *_RULES)
+    names = [*git.uncommitted(), *rules]
+    _require_clean_submodules(git)
+    there = (name for name in names if os.path.lexists(git.cwd / name))
+    require_small({name: (git.cwd / name).lstat().st_size for name in there})
     with git.scratch_index(head) as scratch:
-        paths = os.fsencode("\0".join([*git.uncommitted(), *rules, ""]))
+        paths = os.fsencode("\0".join([*names, ""]))
         scratch("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
         return scratch("write-tree")
+
+
+def _require_clean_submodules(git: Git) -> None:
+    if not (git.cwd / ".gitmodules").exists():
+        return
+    entries = (entry.partition("\t") for entry in git.fields("ls-files", "-zs"))
+    for name in (name for facts, _, name in entries if facts.startswith("160000")):
+        inner = Git(git.cwd / name)
+        if (inner.cwd / ".git").exists() and (edited := inner.uncommitted()):
+            raise ShipError(
+                f"The submodule {name} has uncommitted changes, which no proof would include: "
+                f"{listed(edited)}.",
+                "Commit them in the submodule, or stash them there. Then run ship again.",
+            )
 
 
 def rules_for(project: Project, change: Change) -> Rules:

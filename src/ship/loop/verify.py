@@ -46,6 +46,11 @@ async def verify(
     if grade:
         await start.name_the_payer(session, [Role.EVALUATOR])
     session.emit(Note(f"Verifying {target.name} against {change.base[:7]}."))
+    if target.untracked:
+        sent = ", and go to the evaluator" if grade else ""
+        names = "".join(f"\n  {one_line(name)}" for name in target.untracked)
+        text = f"These untracked files are part of it{sent}. Ignore any that should not be:{names}"
+        session.emit(Note(text, warning=grade))
     id = session.store.new_id("verify")
     with session.owning(id):
         session.emit(Stepped(brief.title, "prove"))

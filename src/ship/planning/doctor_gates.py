@@ -50,10 +50,10 @@ async def by_running(session: Session) -> list[Finding]:
     inference = without_vouched(infer(project.root, session.rules), settings)
     if inference.empty or not (base := session.git.commit_of("HEAD")):
         return list(by_reading(project, session.rules))
-    await require_baseline(settings.baseline, project)
     found = [Finding("baseline", Health.OK, settings.baseline)] if settings.baseline else []
     prover = Prover(project, session.rules, session.store, session.emit, session.worktrees, ())
     prover.use(inference)
+    await require_baseline(settings.baseline, prover.gates, base)
     others = (gate for some in inference.candidates.values() for gate in some)
     prover.gates.forget(base, [*inference.gates, *others])
     every = [each.name if isinstance(each, Gate) else each.run for each in subjects(inference)]

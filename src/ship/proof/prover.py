@@ -45,7 +45,7 @@ class Prover:
         worktrees: Worktrees,
         gates: Sequence[Gate],
     ) -> None:
-        self._project, self._rules, self._emit = project, rules, emit
+        self._rules, self._emit = rules, emit
         self._all, self._store = tuple(gates), store
         self._layout = Layout(rules.bundle)
         self.gates = Gates(project, rules.bundle, store, emit, worktrees)
@@ -55,7 +55,7 @@ class Prover:
 
     async def preflight(self, base: str) -> None:
         """The machine is ready, and set-up works."""
-        await require_baseline(self._rules.settings.baseline, self._project)
+        await require_baseline(self._rules.settings.baseline, self.gates, base)
         if self._git.files(base):
             await require_set_up(self.gates, base)
 
@@ -165,7 +165,7 @@ class Prover:
 
     async def _weighed(self, sides: Sides, results: Sequence[GateResult], excuse: Excuse) -> Proof:
         if any(not result.passed for result in results):
-            await require_baseline(self._rules.settings.baseline, self._project)
+            await require_baseline(self._rules.settings.baseline, self.gates, sides.change.base)
         return Proof(
             base=sides.change.base,
             tree=self._git.tree_of(sides.change.head),
@@ -199,9 +199,9 @@ class Prover:
         if not result.passed:
             (base,) = await gates.results(change.base, [result.gate], EVER)
             known = base.ids(Outcome.PASSED) | {*gates.memory.flakes()}
-            result = await triage.retried(gates, change.head, result, untouched)
+            result = await triage.retried(gates, change, result, untouched)
             if base.passed and not sides.tests:
-                result = await triage.retried_whole(gates, change.head, result)
+                result = await triage.retried_whole(gates, change, result)
             if not result.passed:
                 result = await triage.blamed(gates, change, result, base)
                 result = result.but(tolerated=result.inherited and excuse(result, base))

@@ -10,12 +10,16 @@ from ship.proof.results import Case, GateKind, GateResult, Outcome
 from ship.text import trimmed
 from ship.workspace.git import Change
 
+BASE_TRIES = 10
+BASE_SECONDS = 60
+"""How often, and for how long, a failure is looked for at the base before the change is blamed."""
+
 
 async def retried(
-    gates: Gates, commit: str, result: GateResult, may_flake: Callable[[Case], bool]
+    gates: Gates, change: Change, result: GateResult, may_flake: Callable[[Case], bool]
 ) -> GateResult:
     """Failed tests get one more run. They are flakes only if they then pass among the others."""
-    failed = result.having(Outcome.FAILED)
+    failed, commit = result.having(Outcome.FAILED), change.head
     doubted = [case for case in failed if case.name and may_flake(case)]
     if not doubted or not result.exit_code:
         return result
@@ -29,23 +33,50 @@ async def retried(
     if not flaky or result.ids(Outcome.FAILED) - set(flaky) - whole.ids(Outcome.FAILED):
         names = listed(sorted(recovered))
         return _told(result, f"Passed in another run, but not reliably with the rest: {names}.")
-    return _flaked(gates, commit, whole, flaky)
+    cases = [case for case in doubted if case.id in flaky]
+    return await _if_flaky_at_base(gates, change, result, whole, flaky, cases)
 
 
-async def retried_whole(gates: Gates, commit: str, result: GateResult) -> GateResult:
+async def retried_whole(gates: Gates, change: Change, result: GateResult) -> GateResult:
     """The same for a test gate that does not say which tests failed."""
     silent = result.gate.kind is GateKind.TESTS and result.cases is None
     if not (silent and result.started and result.exit_code):
         return result
-    again = await gates.once(commit, result.gate)
-    return _flaked(gates, commit, again, [result.gate.name]) if again.passed else result
+    again = await gates.once(change.head, result.gate)
+    if not again.passed:
+        return result
+    return await _if_flaky_at_base(gates, change, result, again, [result.gate.name], None)
+
+
+async def _if_flaky_at_base(
+    gates: Gates,
+    change: Change,
+    first: GateResult,
+    second: GateResult,
+    flaky: list[str],
+    cases: list[Case] | None,
+) -> GateResult:
+    """The second result, unless it is the change that made these tests unsteady."""
+    steady = set(flaky) - set(gates.memory.flakes()) if change.base != change.head else set()
+    tries, seconds = 0, 0.0
+    while steady and tries < BASE_TRIES and (tries < 2 or seconds < BASE_SECONDS):
+        base = await gates.once(change.base, first.gate, cases)
+        steady -= base.ids(Outcome.FAILED) if cases or base.passed else steady.copy()
+        tries, seconds = tries + 1, seconds + base.seconds
+    if not steady:
+        return _flaked(gates, change.head, second, flaky)
+    return _told(
+        first,
+        f"With this change, {listed(sorted(steady))} failed and then passed. Without it, "
+        f"{tries} more runs passed, so the change has made that unsteady.",
+    )
 
 
 async def at_base(gates: Gates, base: str, result: GateResult) -> GateResult:
     """A result at the base, where any test may be a flake, unless the machine let none pass."""
     if not (result.passed or result.retried or gates.obstacles.of(result)):
-        result = await retried(gates, base, result, lambda case: True)
-        result = (await retried_whole(gates, base, result)).but(retried=True)
+        result = await retried(gates, Change(base, base), result, lambda case: True)
+        result = (await retried_whole(gates, Change(base, base), result)).but(retried=True)
         gates.amend(base, result)
     gates.memory.time(result)
     return result

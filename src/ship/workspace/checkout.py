@@ -145,7 +145,7 @@ class Checkout:
         others = [entry[2:] for entry in found if entry[0] == "?"]
         new = [n for n in self._opened(git, others, patterns) if not foreign(n)]
         sizes = {name: self._size(name) for name in (*edited, *new)}
-        _require_small({name: size for name, size in sizes.items() if size is not None})
+        require_small({name: size for name, size in sizes.items() if size is not None})
         gone = [name for name in edited if sizes[name] is None]
         for flags, names in (
             (("--force-remove",), self._not_submodules(git, gone)),
@@ -154,6 +154,13 @@ class Checkout:
             if names:
                 git("update-index", *flags, "-z", "--stdin", stdin=_joined(names))
         return git("write-tree")
+
+    def beyond_git(self) -> tuple[list[str], list[str], list[str]]:
+        """The submodules, the outermost ignored paths, and the files that git does see."""
+        git, listing = self._git(self._index), ("ls-files", "-z", "--exclude-standard")
+        entries = (entry.partition("\t") for entry in git.fields("ls-files", "-zs"))
+        submodules = [name for facts, _, name in entries if facts.startswith("160000")]
+        return submodules, git.fields(*listing, "-oi", "--directory"), git.fields(*listing, "-co")
 
     def restore(self, tree: str, names: Sequence[str]) -> None:
         git = self._git(self._admin / "ship-draft")
@@ -264,7 +271,7 @@ def _abandoned(admin: Path, slot: Slot) -> bool:
         return True
 
 
-def _require_small(sizes: dict[str, int]) -> None:
+def require_small(sizes: dict[str, int]) -> None:
     if len(sizes) > MAX_CHANGED_FILES or sum(sizes.values()) > MAX_CHANGED_BYTES:
         largest = max(sizes, key=sizes.__getitem__)
         raise TooLarge(

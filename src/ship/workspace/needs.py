@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from packaging.utils import canonicalize_name
 
 from ship.nested import dig
-from ship.workspace import programs, recipes, versions
+from ship.workspace import environment, programs, recipes, versions
 from ship.workspace.checkout import Listing
 from ship.workspace.git import Git
 from ship.workspace.lent import Lender
@@ -60,7 +60,7 @@ class Needs:
             (self.command, self.packages, self.for_uv, self.tools, self.projects, lender.stacks),
             installs and (self.manifests, self._listing.submodules, self.releases),
             lockless and lender.resolutions.generation,
-            self.command and lender.files_fingerprint(),
+            self.command and (lender.files_fingerprint(), environment.decisive()),
             self.python and (self.python.fingerprint(), self.dropped),
             [(name, lender.stamp(name)) for name in self.node_modules],
         )

@@ -15,6 +15,7 @@ from ship.project import Project
 from ship.settings import Grant, Settings
 from ship.workspace import caches, credentials, gitshim, home, lifeline, secrets, temporary
 from ship.workspace.credentials import real
+from ship.workspace.environment import is_of_the_terminal
 from ship.workspace.grants import hint
 from ship.workspace.policy import Policy, within
 lazy from ship.workspace import landlock
@@ -185,7 +186,7 @@ def _inherited(settings: Settings, grant: Grant) -> dict[str, str]:
     keys = settings.sandbox.hide_env
     for name in (*keys, *grant.env):
         secrets.remember(os.getenv(name, ""))
-    dropped = {*keys, *_GIT_REDIRECTS}
+    dropped = {*keys, *_GIT_REDIRECTS, *filter(is_of_the_terminal, os.environ)}
     dropped |= {name for name, value in os.environ.items() if credentials.is_withheld(name, value)}
     if any(name.startswith("GIT_CONFIG_VALUE_") for name in dropped):
         dropped.add("GIT_CONFIG_COUNT")  # Git refuses to run with a value missing.

@@ -14,7 +14,7 @@ from ship.events import Emit
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import read_text, write_text
-from ship.workspace import pip_settings, temporary, trust, warmth
+from ship.workspace import environment, pip_settings, temporary, trust, warmth
 from ship.workspace.build import Build
 from ship.workspace.dependencies import Dependencies
 from ship.workspace.git import Change, Git
@@ -115,6 +115,9 @@ class Worktree:
                 {".git", *self._copied},
             )
             await set_up(shell, self._dependencies, self._build, tree, head)
+
+    def beyond_git(self) -> tuple[list[str], list[str], list[str]]:
+        return self._checkout.beyond_git()
 
     def expect(self, brief: str) -> None:
         """A new lock file is part of the change only if this text asks for one."""
@@ -374,5 +377,5 @@ class Worktrees:
             (lender.setup, settings.sandbox, lender.resolutions.generation),
             (lender.preparation, lender.installed_toolchains()),
             [(str(program), program.stat().st_mtime_ns) for program in programs],
-            [os.getenv(name) for name in (*granted, "PYTHONPATH", "NODE_PATH")],
+            (environment.decisive(), [os.getenv(name) for name in granted]),
         )

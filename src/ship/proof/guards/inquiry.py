@@ -12,6 +12,7 @@ from ship.proof.guards.succession import Form, succession
 from ship.proof.guards.unsteady import renamed, steady_names
 from ship.proof.results import Case, GateKind, GateResult, Hold, Outcome
 from ship.tasks import together
+from ship.workspace.git import Change
 
 
 async def inquire(gates: Gates, sides: Sides, results: Sequence[GateResult]) -> Findings:
@@ -125,9 +126,8 @@ async def _old_checks(trial: Trial) -> GateResult:
     if sides.starts_from_nothing or not (sides.steering or sides.edited_tests):
         return trial.result.but(passed=True)
     (old,) = await trial.gates.results(sides.under_old_checks, [trial.gate], EVER)
-    return await triage.retried(
-        trial.gates, sides.under_old_checks, old, lambda case: case.file not in sides.paths
-    )
+    change = Change(sides.change.base, sides.under_old_checks)
+    return await triage.retried(trial.gates, change, old, lambda case: case.file not in sides.paths)
 
 
 def _nothing(result: GateResult) -> GateResult:
