@@ -517,3 +517,26 @@ def test_a_check_that_the_shell_itself_runs_is_not_lost(inferred, step):
     found = inferred(CALC | workflow('eval "$(pyenv init -)"', ". env.sh", "pytest", step))
     named = "\n".join([*runs(found).values(), left_out(found)])
     assert step in named and "pyenv" not in named and "env.sh" not in named
+
+
+@pytest.mark.parametrize("matrix", ["${{ fromJSON(needs.a.b) }}", {"include": "${{ needs.a.b }}"}])
+def test_a_step_that_needs_a_computed_matrix_is_named(inferred, matrix):
+    steps = ("pytest", "${{ matrix.command }}", "./check ${{ matrix.part }}")
+    found = inferred(CALC | workflow(many=job(*steps, strategy={"matrix": matrix})))
+    assert runs(found) == {"tests": "pytest"}
+    assert "a step of the job `many`, `./check …`" in left_out(found)
+
+
+def test_a_session_that_another_notifies_is_a_gate(inferred):
+    sessions = """
+        @nox.session
+        def tests(session):
+            session.run("pytest")
+            session.notify("types")
+
+        @nox.session
+        def types(session):
+            session.run("mypy", "calc.py")
+        """
+    found = inferred(CALC | {"noxfile.py": sessions} | workflow("nox -s tests"))
+    assert runs(found) == {"types": "mypy calc.py", "tests": "pytest"}

@@ -53,6 +53,8 @@ def _lines(body: list[ast.stmt], names: Names) -> Iterator[str]:
                     yield from installing([word for word in words if word != UNKNOWN])
                 elif method in ("run", "run_install", "run_always"):
                     yield " ".join([*_env(call, names), *map(_quoted, words)])
+                elif method == "notify":
+                    yield " ".join(["nox", "-s", *map(_quoted, words[:1])])
                 elif method in ("chdir", "cd"):
                     yield " ".join(["cd", *map(_quoted, words)])
             case _:

@@ -121,6 +121,8 @@ class _Workflow:
     def _read(self, job: Json, context: Context, *, on_linux: bool) -> _Steps:
         system = "Windows" if "windows" in _runner(job, context).lower() else "macOS"
         context = {**context, "runner": {"os": "Linux" if on_linux else system}}
+        if not context["matrix"] and dig(job, "strategy", "matrix"):
+            context["matrix"] = UNKNOWN  # Another job works it out.
         defaults = mapped(dig(self.tree.data(self.path), "defaults", "run"))
         defaults = defaults | mapped(dig(job, "defaults", "run"))
         env = context["env"] | _values(job.get("env"), context)

@@ -249,7 +249,8 @@ class Selection:
         text = command.text.removeprefix("set -e").replace(UNKNOWN, "…")
         text = one_line(text, 80 if command.steps else 400)
         folder = "" if command.cwd == "." else f" ({one_line(command.cwd, 60)})"
-        self._left_out[job.path, reason][f"`{text}`{folder}"] = None
+        step = f"a step of {job.title}" if text == "…" else f"`{text}`{folder}"
+        self._left_out[job.path, reason][step] = None
 
 
 def _prepares(commands: list[Command]) -> bool:
