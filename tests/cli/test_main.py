@@ -66,11 +66,11 @@ def test_a_command_with_stray_words_says_how_to_give_a_goal(ship):
     assert "in quotes" in result.err
 
 
-def test_a_damaged_store_is_named(ship, repo):
+def test_a_damaged_store_is_set_aside(ship, repo):
     repo.write({".git/ship/runs.db": "not a database " * 100})
     result = ship("status")
-    assert result.code == 2
-    assert "damaged" in result.err
+    assert result.code == 0
+    assert "damaged" in result.err and "No plan" in result.out
 
 
 def test_a_closed_pipe_is_no_crash(repo):

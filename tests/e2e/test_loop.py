@@ -41,7 +41,7 @@ def test_a_goal_is_planned_built_repaired_revised_and_landed(calc, model, ship):
     assert receipt["tree"] == calc.git("rev-parse", "HEAD^{tree}")
     assert receipt["tests"]["fail_at_base"] == ["tests/test_one.py::test_one"]
     assert "tests/test_one.py::test_one" in ship("show", 1).out
-    assert calc.git("for-each-ref", "refs/ship") == ""
+    assert calc.git("for-each-ref", "refs/ship/work") == ""
     calls = len(model.requests)
     assert ship().code == 0 and len(model.requests) == calls
 

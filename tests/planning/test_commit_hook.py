@@ -38,6 +38,15 @@ def test_exactly_what_is_staged_is_checked_from_the_first_commit_on(hooked):
     assert hooked.git("status", "--porcelain", "a.py") == "M a.py"
 
 
+def test_without_the_store_only_new_failures_refuse_a_commit(hooked):
+    hooked.commit({"old.py": BAD})
+    hooked.write({".git/ship/runs.db": "not a database " * 100})
+    done = commit(hooked.root)
+    assert done.returncode == 0, done.stderr
+    hooked.write({"a.py": BAD})
+    assert "lint failed" in commit(hooked.root, "-a").stderr
+
+
 def test_tests_run_by_setting(hooked):
     hooked.configure(gates={"tests": "false"}, workflow={"hook_tests": True})
     done = commit(hooked.root)

@@ -12,6 +12,7 @@ from typing import IO
 
 import typer
 
+from ship.cli.failures import mend_store
 from ship.cli.output import print_json, print_lines
 from ship.cli.summary import as_json, costs_of
 from ship.errors import Exit
@@ -57,6 +58,7 @@ def live_runs(store: Store) -> list[int]:
 def detach(args: Sequence[str], terminal: Terminal) -> None:
     """Run `ship ARGS` in the background. If it ends at once, its output and exit code are ours."""
     project = Project.find()
+    mend_store(project)
     flags = ["--no-input", *["--json"] * terminal.json, *["--yes"] * terminal.yes]
     command = [*SHIP, *flags, *(a for a in args if a != "--detach")]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:

@@ -6,8 +6,10 @@ import tempfile
 import traceback
 lazy import sqlite3
 
-from ship.cli.output import safe
+from ship.cli.output import print_lines, safe
 from ship.errors import Exit, NotShipped, ShipError
+from ship.project import Project
+lazy from ship.loop.recovery import sound_store
 
 _FREE_SPACE = "Free some space, then run `ship` to resume. Finished steps are kept."
 
@@ -17,6 +19,11 @@ class Interrupted(ShipError):
 
     def __init__(self) -> None:
         super().__init__("Interrupted. Finished steps are kept.", "Run `ship` to resume.")
+
+
+def mend_store(project: Project) -> None:
+    if rebuilt := sound_store(project)[1]:
+        print_lines([safe(rebuilt)], err=True)
 
 
 def explain(error: BaseException) -> ShipError:
@@ -77,8 +84,7 @@ def _of_store(code: str, message: str) -> ShipError | None:
         case "CORRUPT" | "NOTADB":
             return ShipError(
                 f"{store} is damaged: {message}.",
-                "Move runs.db* out of that folder, then run `ship`. "
-                "The plan, the commits and the work under refs/ship/ are not in it.",
+                "Run `ship`, which sets it aside and rebuilds it from git.",
             )
         case "READONLY" | "CANTOPEN" | "PERM":
             return ShipError(

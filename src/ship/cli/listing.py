@@ -20,6 +20,7 @@ _LOOKS = {
     State.INTERRUPTED: ("!", "red"),
     State.RUNNING: ("●", "cyan"),
     State.PENDING: ("○", "dim"),
+    State.REMOVED: ("↓", "yellow"),
     State.SKIPPED: ("-", "dim"),
     State.SHIPPED: ("✓", "green"),
     State.IN_REVIEW: ("◐", "cyan"),
@@ -92,8 +93,8 @@ def details(item: Item, width: int | None, *, scores: bool = True) -> list[str]:
         texts += [safe(f"{label}: {text}") for label, text in facts.items() if text]
     if scores and item.scores:
         texts.append(" · ".join(f"{k.replace('_', ' ')} {v}" for k, v in item.scores.items()))
-    # The reason of an unlanded item holds a command, which a line break would spoil.
-    return indented(texts, None if item.state is State.UNLANDED else width)
+    # A line break would spoil the command that a reason may end with.
+    return indented(texts, None if ": git " in item.reason else width)
 
 
 def choices(question: Question) -> list[str]:

@@ -17,10 +17,14 @@ from ship.cli.commands import BARE, ROLES, help_of, load
 from ship.cli.routing import Call, route
 from ship.errors import Exit, ShipError
 lazy from ship.cli.completion import answer
-lazy from ship.cli.failures import explain
+lazy from ship.cli.failures import explain, mend_store
 lazy from ship.cli.output import paint, print_json, print_lines, safe
 lazy from ship.config import with_agent
+lazy from ship.project import Project
 lazy from ship.settings import Settings
+lazy from ship.store.database import is_damage
+
+_LOOKING = ("status", "show", "logs", "stop")
 
 
 def main() -> NoReturn:
@@ -59,8 +63,19 @@ def _dispatch(args: Sequence[str]) -> int:
     elif call.command == BARE and "--version" in flags:
         _print_version(json="--json" in flags)
     else:
-        return _invoke(call)
+        return _despite_damage(call)
     return Exit.DONE
+
+
+def _despite_damage(call: Call) -> int:
+    """Commands that build check the store first. Those that look are too quick to."""
+    try:
+        return _invoke(call)
+    except Exception as error:
+        if not (call.command in _LOOKING and is_damage(error)):
+            raise
+    mend_store(Project.find())
+    return _invoke(call)
 
 
 def _print_version(*, json: bool) -> None:

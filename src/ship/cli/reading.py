@@ -11,6 +11,7 @@ from ship.cli.commands import BARE, help_of
 from ship.cli.lines import OFFERED, parse
 from ship.errors import NotShipped, ShipError
 from ship.loop import agents
+from ship.loop.reconcile import reconciled
 from ship.loop.session import Session
 from ship.loop.start import name_the_payer
 from ship.planning.authoring import sitting
@@ -37,13 +38,14 @@ class Reading(BaseModel):
 async def read(session: Session, request: str) -> Reading:
     """It is made from an empty repository, so no code is sent and none can steer it."""
     await name_the_payer(session, [Role.PLANNER])
+    items = board(session.project, session.store)[:MAX_ITEMS]
     prompt = session.rules.bundle.render(
         "agents/interpreter-request.md",
         reference="\n\n".join(map(help_of, (BARE, *OFFERED))),
         items="\n".join(
             one_line(f"{shown(item.id)} [{item.state}] {item.title}", 120)
             + (f" Asks: {one_line(item.question.text, 200)}" if item.question else "")
-            for item in board(session.project, session.store)[:MAX_ITEMS]
+            for item in reconciled(session.project, session.store, items)
         ),
         request=request,
     )

@@ -20,6 +20,7 @@ from ship.cli.progress import Progress
 from ship.cli.summary import report, report_so_far
 from ship.cli.terminal import Terminal
 from ship.events import Ended, Event, Note
+from ship.loop.recovery import sound_store
 from ship.project import Project
 from ship.rules import Rules
 from ship.store.log import Log
@@ -38,7 +39,8 @@ def run[T](
 ) -> T:
     project = project or Project.find()
     rules = rules or Rules.read(project)
-    store = Store(project.state)
+    store, rebuilt = sound_store(project)
+    rules = replace(rules, warnings=(*rules.warnings, rebuilt)) if rebuilt else rules
     with announced(store):
         return asyncio.run(_attended(terminal, job, project, rules, store))
 

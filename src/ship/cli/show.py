@@ -14,6 +14,7 @@ from ship.cli.receipts import receipt_lines
 from ship.cli.status import asking_specs
 from ship.cli.summary import costs_of, footer, item_json, next_step
 from ship.errors import ShipError
+from ship.loop.reconcile import reconciled
 from ship.loop.work import Work
 from ship.project import Project
 from ship.proof.receipt import Receipt, read_note
@@ -37,7 +38,7 @@ def command(
     store = existing_store(project)
     git = Git(project.root)
     if item := find(project, store, id):
-        _show_item(project, store, item, json=json)
+        _show_item(project, store, reconciled(project, store, [item])[0], json=json)
     elif commit := git.commit_of(id):
         _show_commit(git, commit, json=json)
     elif specs := [it for it in asking_specs(project, store) if shown(it.id).upper() == id.upper()]:

@@ -29,6 +29,7 @@ _GROUPS = {
     State.RUNNING: "Running",
     State.PENDING: "Pending",
     State.IN_REVIEW: "In review",
+    State.REMOVED: "Removed",
     State.SKIPPED: "Skipped",
     State.CLOSED: "Closed",
     State.SHIPPED: "Shipped",

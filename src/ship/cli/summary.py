@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import NoReturn, assert_never
 
 import typer
@@ -13,12 +13,12 @@ from ship.cli.figures import Cost
 from ship.cli.listing import details, rows
 from ship.cli.output import columns, paint, print_json, print_lines, safe
 from ship.errors import ShipError
+from ship.loop.reconcile import reconciled
 from ship.project import Project
 from ship.store.board import board, by_attention, existing_store
 from ship.store.items import Item, State, exit_for, shown
 from ship.store.runs import Store
 lazy from ship.cli.terminal import Terminal
-lazy from ship.workspace.git import Git
 
 _STARTED = time.time()
 
@@ -35,7 +35,7 @@ def report(
     costs = costs_of([*items, *_planning(store)], store)
     others: list[Item] = []
     with suppress(ShipError):  # A broken plan must not hide how the work ended.
-        others = board(project, store)
+        others = reconciled(project, store, board(project, store))
     step = next_step(_unsettled(items) or _unsettled(others) or items or others)
     with suppress(BrokenPipeError):  # The exit code still tells.
         if terminal.json:
@@ -74,7 +74,7 @@ def _ending(items: Sequence[Item], costs: Mapping[str, Cost]) -> list[str]:
 
 def _unsettled(items: Sequence[Item]) -> list[Item]:
     settled = (State.SHIPPED, State.SKIPPED, State.MERGED, State.CLOSED)
-    return [item for item in items if item.state not in settled]
+    return [i for i in items if i.state not in settled and not _passed_over(i, items)]
 
 
 def costs_of(items: Iterable[Item], store: Store | None) -> dict[str, Cost]:
@@ -90,29 +90,27 @@ def standing(
     project: Project, store: Store | None, items: Iterable[Item]
 ) -> tuple[list[Item], dict[str, Cost]]:
     """The board as it is now, and its costs, the planner's among them."""
-    items = by_attention(_as_merged(project, item) for item in items)
+    items = by_attention(reconciled(project, store, items))
     planner = store.item("plan") if store else None
     return items, costs_of([*items, *filter(None, [planner])], store)
 
 
-def _as_merged(project: Project, item: Item) -> Item:
-    """The user may have landed it by hand, which only the next run will record."""
-    unlanded = item.state is State.UNLANDED
-    if unlanded and item.head and Git(project.root).contains("HEAD", item.head):
-        return replace(item, state=State.SHIPPED, reason=f"You landed {item.head[:7]}.")
-    return item
+def _passed_over(item: Item, items: Sequence[Item]) -> bool:
+    """The user took a change away, and has gone on to other work."""
+    removed = item.state is State.REMOVED and not item.id.isdecimal()
+    return removed and any(other.started > item.updated for other in items)
 
 
 def next_step(items: Sequence[Item]) -> str:
     """The command that moves the most urgent item on."""
     if not items:
         return 'ship "a goal in words"'
-    item = by_attention(items)[0]
+    item = by_attention([i for i in items if not _passed_over(i, items)] or items)[0]
     id = shown(item.id)
     match item.state:
         case State.ASKING:
             return "ship" if item.answer else f'ship answer {id} "..."'
-        case State.UNLANDED:
+        case State.UNLANDED | State.REMOVED:
             landing = re.search(r".*: (git .+)$", item.reason, re.DOTALL)
             return safe(landing[1]) if landing else f"ship show {id}"
         case State.BLOCKED:

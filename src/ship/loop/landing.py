@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from ship.proof.results import Proof
+from ship.store.plan import PLAN_PATH
 from ship.store.runs import Store
 from ship.workspace.branch import Branch, InTheWay, commit
 from ship.workspace.git import Change
@@ -38,6 +39,8 @@ class Candidate:
     """The tip of a branch that is this work's alone, and whose files the change replaces."""
     seconds: float = 0
     """How long its slowest gate took."""
+    with_status: Callable[[str], str] | None = None
+    """Gives a tree the plan in which this work is shipped."""
     outcome: OnBranch | Aside | Clashed | None = None
 
 
@@ -107,8 +110,13 @@ class Landing:
             return
         proof = await self._check(Change(tip, top))
         failure = Clashed() if proof.red else await self._move(tip, stack, proof)
-        if failure and len(stack) == 1:
-            next(iter(stack)).outcome = failure
+        first = next(iter(stack))
+        if failure and len(stack) == 1 and first.with_status:
+            # The plan may be what is in the way, or what a gate dislikes. And on a branch that
+            # is set aside, it would keep the user's `git merge` from working.
+            first.with_status = None
+        elif failure and len(stack) == 1:
+            first.outcome = failure
         elif failure:
             for candidate in stack:
                 await self._settle([candidate])
@@ -119,6 +127,7 @@ class Landing:
         for candidate in batch:
             tree, conflicts = self._git.replay(candidate.change, top)
             if not conflicts and tree != self._git.tree_of(top):
+                tree = candidate.with_status(tree) if candidate.with_status else tree
                 top, stack[candidate] = self._git.draft(tree, top), tree
             elif not stack:  # Otherwise the cause may be a candidate that will not land after all.
                 candidate.outcome = Clashed() if conflicts else OnBranch(tip)
@@ -135,7 +144,8 @@ class Landing:
             for candidate, made in commits.items():
                 candidate.committed(made, proof)
             try:
-                self._branch.advance(Change(tip, top))
+                written = [PLAN_PATH] if any(one.with_status for one in stack) else []
+                self._branch.advance(Change(tip, top), written)
             except InTheWay as obstacle:
                 return Aside(top, str(obstacle)) if self._branch.tip == tip else None
         for candidate, made in commits.items():

@@ -3,7 +3,9 @@
 import time
 from dataclasses import dataclass, field
 
+from ship.loop import recovery
 from ship.loop.origin import Origin
+from ship.loop.reconcile import record_landing
 from ship.loop.session import Session
 from ship.loop.work import Stop, Work
 from ship.proof.receipt import Landed, Receipt, Result, write_note
@@ -11,6 +13,7 @@ from ship.proof.results import Proof
 from ship.proof.verdict import Ruling
 from ship.store.issues import IssueLog
 from ship.store.items import Item, State, work_ref
+from ship.store.landings import LandedCommit
 from ship.store.runs import Document
 
 
@@ -18,6 +21,7 @@ from ship.store.runs import Document
 class Ledger:
     origin: Origin
     _kept: str | None = field(default=None, init=False)
+    _copied: object = field(default=None, init=False)
 
     @property
     def id(self) -> str:
@@ -39,6 +43,7 @@ class Ledger:
         """Make way for a fresh start. The old work stays in the ref's log."""
         self.session.worktrees.release(self.id)
         self.session.store.forget(self.id)
+        recovery.drop_copy(self.session.git, self.id)
 
     def save(self, work: Work, *, quietly: bool = False) -> Item:
         if work.head not in (work.base, self._kept):
@@ -46,7 +51,16 @@ class Ledger:
             self._kept = work.head
         item = self.origin.shown(self._item(work), work)
         (self.session.store.save if quietly else self.session.record)(item, work.model_dump_json())
+        # What is on a branch of its own is found again by that branch.
+        if not work.onto and (essence := (work.brief, work.head, work.stop)) != self._copied:
+            session, self._copied = self.session, essence
+            recovery.keep_copy(session.git, session.store, self.id, session.run_of(self.id))
         return item
+
+    def note_landing(self, commit: str, branch: str) -> None:
+        session = self.session
+        landed = LandedCommit(commit, branch, session.settings.base_branch)
+        record_landing(session.git, session.store, self.id, landed)
 
     def has_cost(self) -> bool:
         return any(part.tokens for part in self.session.store.spending(item=self.id))

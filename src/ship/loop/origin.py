@@ -1,7 +1,7 @@
 """Where a brief came from, which is where its edits arrive and its progress is noted."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from ship.brief import Brief
@@ -10,7 +10,9 @@ from ship.events import Note
 from ship.loop.session import Session
 from ship.loop.work import Work
 from ship.store.items import Item, State
-from ship.store.plan import Feature, Status
+from ship.store.plan import PLAN_PATH, Feature, Status, with_shipped
+from ship.text import read_text
+from ship.workspace.branch import Branch
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Origin:
 
     def mark(self, state: State) -> None:
         pass
+
+    def status_for(self, branch: Branch) -> Callable[[str], str] | None:
+        """How to note in a tree that the work has shipped, if the branch keeps such a record."""
+        return None
 
     def closing(self, work: Work) -> Work:
         """The last word on how the work stops."""
@@ -74,6 +80,20 @@ class Planned(Origin):
         feature = self._feature()
         under_way = feature is not None and feature.status is Status.IN_PROGRESS
         return under_way and state in (State.SHIPPED, State.BLOCKED)
+
+    def status_for(self, branch: Branch) -> Callable[[str], str] | None:
+        """On another branch, it would clash with the plan in the checkout when the two merge."""
+        listed = self.session.git("ls-tree", branch.tip, "--", PLAN_PATH)
+        return self._with_status if listed.startswith("100644") and branch.is_here else None
+
+    def _with_status(self, tree: str) -> str:
+        git = self.session.git
+        with suppress(ShipError, UnicodeDecodeError):
+            committed = (git.read(tree, PLAN_PATH) or b"").decode()
+            working = read_text(self.session.plan.path, "utf-8")
+            if committed and (text := with_shipped(committed, working, int(self.id))):
+                return git.with_file(tree, PLAN_PATH, text)
+        return tree
 
     def _feature(self) -> Feature | None:
         return next((f for f in self.session.plan.read() if str(f.number) == self.id), None)

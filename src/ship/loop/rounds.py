@@ -19,6 +19,7 @@ from ship.loop.landing import Aside, Candidate, Clashed, OnBranch
 from ship.loop.ledger import Ledger
 from ship.loop.message import commit_message, signed, with_subject
 from ship.loop.preview import previewed
+from ship.loop.reconcile import arrival
 from ship.loop.run import Run
 from ship.loop.work import Step, Stop, Work
 from ship.proof.diff import fingerprint
@@ -28,9 +29,10 @@ from ship.proof.results import Proof
 from ship.store.items import State
 from ship.tasks import alongside
 from ship.text import fenced, one_line, trimmed
-from ship.workspace.branch import DETACHED, set_aside, take_back
+from ship.workspace.branch import set_aside, take_back
 from ship.workspace.checkout import TooLarge
 from ship.workspace.hooks import COMMIT, MESSAGE, HookResult, run_hooks
+from ship.workspace.operations import DETACHED
 from ship.workspace.worktrees import Worktree
 
 
@@ -182,17 +184,22 @@ class Rounds:
             self.work = self.work.but(landing=commit)
             self._ledger.save(self.work, quietly=True)
 
-        branch, landing = self._run.branch, self.work.landing
+        branch, landing, store = self._run.branch, self.work.landing, self._session.store
         if landing and self._git.contains(branch.tip, landing):
             outcome: OnBranch | Aside | Clashed = OnBranch(landing)
+        elif self.work.aside and (copy := arrival(self._git, store, self._ledger.id, branch.name)):
+            outcome = OnBranch(copy)
         else:
             work = self.work
             seconds = max((r.seconds for r in work.proof.gates), default=0) if work.proof else 0
             candidate = Candidate(work.change, work.message, committed, work.onto, seconds)
+            candidate.with_status = self._ledger.origin.status_for(branch)
             outcome = await self._run.landing.land(candidate)
         if self.work.aside:
             take_back(self._git, *self.work.aside)
         work = self.work.but(aside=None)
+        if not (isinstance(outcome, Clashed) or work.onto):
+            self._ledger.note_landing(outcome.commit, branch.name)
         match outcome:
             case OnBranch(commit):
                 self._run.checks.freeze()

@@ -6,9 +6,11 @@ from ship.errors import ShipError
 from ship.events import Note
 from ship.loop import order
 from ship.loop.origin import Planned
+from ship.loop.reconcile import reconciled
 from ship.loop.run import Run
 from ship.loop.session import Session
 from ship.loop.take import take
+from ship.store.board import joined
 from ship.store.items import Item, State
 from ship.store.plan import Feature, Status
 from ship.tasks import alongside, task_group
@@ -17,6 +19,8 @@ MAX_BLOCKED_IN_A_ROW = 3
 
 STRANDED = "dependency"
 """The phase that tells a feature which ship skipped from one that the user did."""
+
+_IN_THE_PLAN = {State.SHIPPED: Status.SHIPPED, State.REMOVED: Status.BLOCKED}
 
 
 class Schedule:
@@ -94,8 +98,20 @@ class Schedule:
             self._session.emit(Note(f"{stop} See .ship/issues.md.", warning=True, item=""))
 
 
+def _follow_git(session: Session) -> None:
+    """Nothing is built on a feature that has left its branch, until it is back."""
+    recorded = (i for i in joined(session.plan.read(), session.store) if i.id.isdecimal())
+    landed = [item for item in recorded if item.state in _IN_THE_PLAN]
+    for before, now in zip(landed, reconciled(session.project, session.store, landed), strict=True):
+        if now.state is not before.state:
+            session.plan.set_status(int(now.id), _IN_THE_PLAN[now.state])
+            session.store.save(now)
+            session.emit(Note(now.reason, warning=now.state is State.REMOVED, item=now.id))
+
+
 def settle_skips(session: Session) -> tuple[Feature, ...]:
     """Skip what depends on a blocked feature, and bring it back once that is no longer so."""
+    _follow_git(session)
     features = session.plan.read()
     by_ship = {
         feature.number

@@ -21,7 +21,8 @@ from ship.store.items import State
 from ship.store.plan import Status
 from ship.store.runs import Document
 from ship.text import counted
-from ship.workspace.branch import DETACHED, Branch, require_identity
+from ship.workspace.branch import Branch, require_identity
+from ship.workspace.operations import current_branch
 from ship.workspace.sandbox import require_sandbox
 
 UNFINISHED = (State.RUNNING, State.PENDING, State.ASKING, State.PAUSED, State.UNLANDED)
@@ -110,8 +111,8 @@ def _remembered(session: Session, scope: str, asked: Options) -> Options:
 
 def require_one_branch(session: Session, asked: Options) -> None:
     """A new goal joins the plan's unfinished run, which may land somewhere other than here."""
-    there, here = _remembered(session, PLAN, asked).branch, session.git("branch", "--show-current")
-    if not (asked.branch or there in (None, here or DETACHED)) and resumable(session, PLAN):
+    there, here = _remembered(session, PLAN, asked).branch, current_branch(session.git)
+    if not (asked.branch or there in (None, here)) and resumable(session, PLAN):
         raise ShipError(
             f"The plan's unfinished work lands on {there}, which is not the current branch.",
             "Say where the plan should land from now on, with --branch.",

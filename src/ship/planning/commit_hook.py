@@ -2,7 +2,10 @@
 
 import os
 import shlex
+import sqlite3
 import sys
+import tempfile
+from collections.abc import Container
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +15,7 @@ from ship.project import Project
 from ship.proof.infer import infer
 from ship.proof.results import GateKind, GateResult
 from ship.rules import Rules
+from ship.store.database import NewerStore
 from ship.text import read_text, write_text
 from ship.workspace.git import Change, Git
 from ship.workspace.hook_files import KEPT, MARK, hooks_folder
@@ -79,14 +83,23 @@ async def check_staged() -> tuple[GateResult, ...]:
     if not any(gate.kind in kinds for gate in inference.gates):
         return ()
 
-    store = Store(project.state)
-    inference = remembered(inference, store)
-    gates = [gate for gate in inference.gates if gate.kind in kinds]
-    worktrees = Worktrees(project, rules, lambda _: None)
-    worktrees.use(inference.preparation)
-    prover = Prover(project, rules, store, lambda _: None, worktrees, gates)
-    waived = {*rules.settings.waive, *waivers.remembered(store)}
-    return (await prover.check(change, lambda result, _: result.gate.name in waived)).gates
+    async def check(store: Store, waived: Container[str]) -> tuple[GateResult, ...]:
+        known = remembered(inference, store)
+        gates = [gate for gate in known.gates if gate.kind in kinds]
+        worktrees = Worktrees(project, rules, lambda _: None)
+        worktrees.use(known.preparation)
+        prover = Prover(project, rules, store, lambda _: None, worktrees, gates)
+        return (await prover.check(change, lambda result, _: result.gate.name in waived)).gates
+
+    try:
+        store = Store(project.state)
+        return await check(store, {*rules.settings.waive, *waivers.remembered(store)})
+    except* sqlite3.DatabaseError, NewerStore:
+        pass
+    # Only the store knows what was waived or left out, so only new failures count without it.
+    with tempfile.TemporaryDirectory(prefix="ship-hook-") as folder:
+        blank = Store(project.state, Path(folder, "runs.db"))
+        return await check(blank, {gate.name for gate in inference.gates})
 
 
 def _staged(git: Git) -> Change:

@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -18,7 +17,7 @@ from ship.errors import Exit, ShipError
 from ship.planning.trial_call import try_credential
 from ship.project import Project
 from ship.rules import Rules
-from ship.store.database import connect
+from ship.store.database import connect, damage
 from ship.store.plan import PlanFile
 from ship.text import counted
 from ship.workspace.branch import require_identity
@@ -119,15 +118,12 @@ def _store(project: Project) -> str:
     if not path.exists():
         return "nothing has run yet"
     try:
-        with closing(connect(path)) as db:
-            state = db.execute("PRAGMA quick_check").fetchone()[0]
+        if fault := damage(path):
+            fix = "Run `ship`, which sets it aside and rebuilds it from git."
+            raise ShipError(f"{path} is damaged: {fault}.", fix)
+        connect(path).close()
     except sqlite3.DatabaseError as error:
-        state = str(error)
-    if state != "ok":
-        raise ShipError(
-            f"{path} cannot be used: {state}.",
-            "Move runs.db* out of that folder. The plan and the commits are not in it.",
-        )
+        raise ShipError(f"{path} cannot be used: {error}.", "Make it accessible.") from None
     return str(path)
 
 

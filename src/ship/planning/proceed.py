@@ -8,6 +8,7 @@ from ship.events import Note
 from ship.loop import order, quick, start
 from ship.loop.ledger import Ledger
 from ship.loop.origin import Origin
+from ship.loop.reconcile import reconciled
 from ship.loop.run import Options
 from ship.loop.schedule import STRANDED, Schedule, settle_skips
 from ship.loop.session import PLAN, Session
@@ -56,7 +57,7 @@ async def proceed(
 async def plan_only(session: Session, goal: str | None) -> list[Item]:
     if goal is None and not (session.user.present or planner.unfinished(session)):
         return _nothing_to_do(session, has_plan=False)
-    before = {str(feature.number) for feature in session.plan.read()}
+    before = {str(feature.number) for feature in settle_skips(session)}
     await start.name_the_payer(session, [Role.PLANNER], PLAN)
     session.store.put(Document.MEMO, _ONLY, "yes")
     plan = await planner.plan(session, goal, confirm=False)
@@ -74,7 +75,7 @@ async def build_one(session: Session, id: str, options: Options) -> list[Item]:
     item = find(session, id)
     if id not in features:
         work = Ledger(Origin(session, id)).load()
-        ended = not work or item.state in (State.SHIPPED, State.BLOCKED)
+        ended = not work or item.state in (State.SHIPPED, State.BLOCKED, State.REMOVED)
         return [item] if ended or not work else await quick.quick(session, work.brief, options, id)
     if features[id].status not in order.OPEN and item.phase != STRANDED:
         return [item]
@@ -91,12 +92,12 @@ async def build_one(session: Session, id: str, options: Options) -> list[Item]:
 
 def find(session: Session, id: str) -> Item:
     if item := board.find(session.project, session.store, id):
-        return item
+        return reconciled(session.project, session.store, [item])[0]
     raise board.unknown(id, board.board(session.project, session.store))
 
 
 def _unshipped(session: Session) -> list[Item]:
-    items = board.board(session.project, session.store)
+    items = _board(session)
     return [
         item
         for item in items
@@ -119,4 +120,8 @@ def _nothing_to_do(session: Session, *, has_plan: bool) -> list[Item]:
             'Give a goal in words: ship "export the report as CSV".',
         )
     session.emit(Note('Everything in the plan has shipped. Add more with `ship add "a feature"`.'))
-    return board.board(session.project, session.store)
+    return [item for item in _board(session) if item.state is not State.REMOVED]
+
+
+def _board(session: Session) -> list[Item]:
+    return reconciled(session.project, session.store, board.board(session.project, session.store))

@@ -93,7 +93,7 @@ def _feature_item(feature: Feature, record: Item | None) -> Item:
         state, trusted = State.INTERRUPTED, set(State)
     else:
         state = State(feature.status.value)
-        trusted = {state, *_OPEN} if feature.status is Status.BLOCKED else {state}
+        trusted = {state, *_OPEN, State.REMOVED} if feature.status is Status.BLOCKED else {state}
     if record and record.state in trusted:
         return replace(record, title=feature.brief.title)
     return Item(str(feature.number), feature.brief.title, state, started=0, updated=0)

@@ -25,6 +25,8 @@ class State(StrEnum):
     RUNNING = "in-progress"
     PENDING = "pending"
     IN_REVIEW = "in-review"
+    REMOVED = "removed"
+    """It had landed, and the user has since reset it away or reverted it."""
     SKIPPED = "skipped"
     CLOSED = "closed"
     SHIPPED = "shipped"
@@ -103,7 +105,7 @@ def work_ref(id: str) -> str:
 
 def exit_for(items: Iterable[Item]) -> Exit:
     states = {item.state for item in items}
-    if states & {State.ASKING, State.UNLANDED}:
+    if states & {State.ASKING, State.UNLANDED, State.REMOVED}:
         return Exit.NEEDS_USER
     if states & {State.BLOCKED, State.PAUSED}:
         return Exit.NOT_SHIPPED

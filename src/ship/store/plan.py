@@ -17,8 +17,9 @@ from ship.store.plan_parser import Plan, parse
 from ship.store.plan_writer import Edit
 from ship.text import one_line, printable, read_text, write_text
 
-__all__ = ["Feature", "PlanFile", "Status"]
+__all__ = ["PLAN_PATH", "Feature", "PlanFile", "Status", "with_shipped"]
 
+PLAN_PATH = ".ship/plan.md"
 MAX_CHARACTERS = 1_000_000
 MAX_LINES = 50_000
 MAX_WIDTH = 20_000
@@ -31,13 +32,13 @@ class _Text:
     """The file's lines, each with the ending that it came with."""
 
     def __init__(self, text: str) -> None:
-        self._bom = _BOM if text.startswith(_BOM) else ""
+        self.bom = _BOM if text.startswith(_BOM) else ""
         self._lines: list[str] = _LINE.findall(text.removeprefix(_BOM))
         ending = re.search(r"\r\n?|\n", text)
-        self._newline = ending[0] if ending else "\n"
+        self.newline = ending[0] if ending else "\n"
 
     def __str__(self) -> str:
-        return self._bom + "".join(self._lines)
+        return self.bom + "".join(self._lines)
 
     @property
     def lines(self) -> list[str]:
@@ -47,14 +48,21 @@ class _Text:
     def plan(self) -> Plan:
         return _parsed(str(self))
 
+    def parts(self) -> dict[int | None, str]:
+        """Each feature's text by its number, after whatever comes before the first."""
+        starts = {None: 0} | {n: entry.heading.start for n, entry in self.plan.entries.items()}
+        ends = [*starts.values(), len(self._lines)][1:]
+        spans = zip(starts.items(), ends, strict=True)
+        return {number: "".join(self._lines[start:end]) for (number, start), end in spans}
+
     def apply(self, edit: Edit) -> None:
         new = [] if edit.text is None else edit.text.split("\n")
-        endings = [self._newline] * len(new)
+        endings = [self.newline] * len(new)
         if new and edit.start < edit.end:
             last = self._lines[edit.end - 1]
             endings[-1] = last.removeprefix(last.rstrip("\r\n"))
         elif edit.start and not self._lines[edit.start - 1].endswith(("\r", "\n")):
-            self._lines[edit.start - 1] += self._newline
+            self._lines[edit.start - 1] += self.newline
         self._lines[edit.start : edit.end] = map(str.__add__, new, endings, strict=False)
 
 
@@ -125,6 +133,34 @@ class PlanFile:
             if (after := str(text)) != before:
                 _parsed(after)  # What cannot be read back is never written.
                 write_text(self.path, after)
+
+
+def with_shipped(committed: str, working: str, number: int) -> str | None:
+    """The committed plan, with this one feature as the working copy has it, and shipped.
+
+    None if the two do not make a plan, as when a feature that it depends on is not committed.
+    """
+    old = _Text(committed)
+    new = _Text(old.bom + re.sub(r"\r\n?|\n", old.newline, working.removeprefix(_BOM)))
+    try:
+        if not (entry := new.plan.entries.get(number)):
+            return None
+        new.apply(plan_writer.set_status(entry, new.lines, Status.SHIPPED))
+        parts, wanted = old.parts(), new.parts()
+        if number not in parts:
+            order = list(wanted)
+            before = next(n for n in reversed(order[: order.index(number)]) if n in parts)
+            places = list(parts)
+            places.insert(places.index(before) + 1, number)
+            parts = {place: parts.get(place, "") for place in places}
+        for place, part in parts.items():
+            # Adding a feature also adds a blank line to the one before it.
+            if place == number or (place in wanted and wanted[place].rstrip() == part.rstrip()):
+                parts[place] = wanted[place]
+        text = old.bom + "".join(parts.values())
+        return text if list(_parsed(text).entries) == [n for n in parts if n is not None] else None
+    except Malformed:
+        return None
 
 
 def _find(plan: Plan, number: int) -> Feature | None:

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass, replace
 from enum import StrEnum
@@ -27,6 +27,8 @@ class Document(StrEnum):
     """The last verdict, by item."""
     DELIVERY = "delivery"
     """An item's branch and pull request, by item."""
+    LANDING = "landing"
+    """Where an item's commit was put, by item."""
     WATCH = "watch"
     """What the watcher has tried and answered, by item."""
     AGENTS = "agents"
@@ -39,6 +41,9 @@ class Document(StrEnum):
     """Small things worth remembering, such as flaky tests."""
 
 
+_OF_AN_ATTEMPT = (Document.CHECKPOINT, Document.RECEIPT, Document.LANDING, Document.AGENTS)
+
+
 @dataclass(frozen=True)
 class Thread:
     """An agent's conversation, its latest turn, and that turn's reply once it has come."""
@@ -49,9 +54,12 @@ class Thread:
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, file: Path | None = None) -> None:
         self.folder = folder
-        self._db = connect(folder / "runs.db")
+        self._db = connect(file or folder / "runs.db")
+
+    def is_blank(self) -> bool:
+        return not self._db.execute("SELECT 1 FROM items LIMIT 1").fetchone()
 
     def item(self, id: str) -> Item | None:
         row = self._db.execute("SELECT * FROM items WHERE id = ?", (id,)).fetchone()
@@ -80,8 +88,27 @@ class Store:
             self._db.execute("DELETE FROM items WHERE id = ?", (id,))
             self._db.execute("DELETE FROM threads WHERE item = ?", (id,))
             self._db.execute("UPDATE spending SET item = NULL WHERE item = ?", (id,))
-            for kind in (Document.CHECKPOINT, Document.RECEIPT, Document.AGENTS):
+            for kind in _OF_AN_ATTEMPT:
                 self._db.execute("DELETE FROM documents WHERE kind = ? AND key = ?", (kind, id))
+
+    def export(self, id: str, run: int) -> str:
+        """All that another store would need to carry the item on."""
+        row = self._db.execute("SELECT * FROM items WHERE id = ?", (id,)).fetchone()
+        (scope,) = self._db.execute("SELECT scope FROM runs WHERE id = ?", (run,)).fetchone()
+        documents = {kind: body for kind in _OF_AN_ATTEMPT if (body := self.get(kind, id))}
+        options = self.get(Document.MEMO, f"options {run}")
+        copy = {"item": list(row), "documents": documents, "scope": scope, "options": options}
+        return json.dumps(copy)
+
+    def restore(self, exported: str) -> None:
+        copy = json.loads(exported)
+        id, _, state, *_ = row = copy["item"]
+        with self._transaction():
+            self._db.execute(f"REPLACE INTO items VALUES ({_marks(row)})", row)
+            for kind, body in copy["documents"].items():
+                self.put(Document(kind), id, body)
+        if copy["options"] and state not in (State.SHIPPED, State.BLOCKED, State.SKIPPED):
+            self.put(Document.MEMO, f"options {self.run(copy['scope'])}", copy["options"])
 
     def new_id(self, prefix: str) -> str:
         with self._transaction():
@@ -110,6 +137,12 @@ class Store:
 
     def put(self, kind: Document, key: str, body: str) -> None:
         self._db.execute("REPLACE INTO documents VALUES (?, ?, ?)", (kind, key, body))
+
+    def swap(self, kind: Document, bodies: Mapping[str, tuple[str, str]]) -> None:
+        """Put each new body in place of its old one, unless that has been replaced meanwhile."""
+        query = "UPDATE documents SET body = ? WHERE kind = ? AND key = ? AND body = ?"
+        with self._transaction():
+            self._db.executemany(query, [(new, kind, k, old) for k, (old, new) in bodies.items()])
 
     def delete(self, kind: Document, key: str) -> None:
         self._db.execute("DELETE FROM documents WHERE kind = ? AND key = ?", (kind, key))

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +12,9 @@ from ship.store.folder import spare
 from ship.workspace import process
 from ship.workspace.checkouts import linked
 from ship.workspace.git import Change, Git, GitFailed
+from ship.workspace.operations import DETACHED, busy, current_branch
 from ship.workspace.pool import holds_branch
 
-DETACHED = "HEAD"
 SIGNING_SECONDS = 30
 
 
@@ -36,7 +36,7 @@ class Branch:
         """With no name, the branch that is checked out."""
         if name not in (None, DETACHED) and not git.maybe("check-ref-format", "--branch", name):
             raise ShipError(f"`{name}` is not a valid branch name.", "Choose another.")
-        return cls(git, name or git("branch", "--show-current") or DETACHED, start, own)
+        return cls(git, name or current_branch(git), start, own)
 
     def __str__(self) -> str:
         return "the detached HEAD" if self.name == DETACHED else self.name
@@ -46,11 +46,20 @@ class Branch:
         ref = DETACHED if self.name == DETACHED else f"refs/heads/{self.name}"
         return self.git.commit_of(ref) or self.start
 
-    def advance(self, move: Change) -> None:
-        """Fast-forward, with the files too wherever the branch is checked out."""
+    @property
+    def is_here(self) -> bool:
+        return current_branch(self.git) == self.name
+
+    def advance(self, move: Change, written: Collection[str] = ()) -> None:
+        """Fast-forward, with the files too wherever the branch is checked out.
+
+        The checkout's copies of the files in `written` have their changes already, and stay.
+        """
+        if operation := busy(self.git, self.name):
+            raise InTheWay(str(operation))
         try:
             if checkout := self._checkout():
-                _fast_forward(replace(self.git, cwd=checkout), move)
+                _fast_forward(replace(self.git, cwd=checkout), move, written)
             elif self.own:
                 ref = f"refs/heads/{self.name}"
                 self.git("update-ref", "--create-reflog", ref, move.head, move.base)
@@ -69,13 +78,37 @@ class Branch:
         return next((path for path in paths if path.is_dir() and not holds_branch(path)), None)
 
 
-def _fast_forward(git: Git, move: Change) -> None:
+def _fast_forward(git: Git, move: Change, written: Collection[str]) -> None:
     touched = set(git.paths(move))
     if shared := sorted(touched.intersection(git.uncommitted())):
         raise InTheWay(f"you have uncommitted changes to {', '.join(shared[:5])}")
     carefully = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
-    with _specs_aside(git, touched):
+    with _specs_aside(git, touched), _staged(git, move, touched.intersection(written)):
         git("merge", "--quiet", "--no-squash", *carefully, move.head)
+
+
+@contextmanager
+def _staged(git: Git, move: Change, paths: Collection[str]) -> Iterator[None]:
+    """A merge leaves a file alone if the index already has the version that is arriving."""
+
+    def differs(commit: str) -> bool:
+        return bool(git("diff-index", "--cached", "--name-only", commit, "--", *paths))
+
+    def stage(commit: str) -> None:
+        entries = git.raw("ls-tree", "-z", commit, "--", *paths)
+        git("update-index", "-z", "--index-info", stdin=entries)
+
+    if not paths:
+        yield
+        return
+    if differs(move.base) and differs(move.head):
+        raise InTheWay(f"you have staged changes to {', '.join(paths)}")
+    stage(move.head)
+    try:
+        yield
+    except GitFailed:
+        stage(move.base)
+        raise
 
 
 @contextmanager
@@ -105,7 +138,7 @@ def set_aside(git: Git, words: str, commit: str) -> str:
 
 def take_back(git: Git, name: str, commit: str) -> None:
     """Delete a branch that was set aside, unless the user has moved it or is on it."""
-    if git.tip_of(name) == commit:
+    if git.tip_of(name) == commit and not busy(git, name):
         git.maybe("branch", "-D", name)
 
 

@@ -19,6 +19,7 @@ from ship.lifecycle.watching.sighting import read
 from ship.services.remote import Refused
 from ship.store.items import State
 from ship.workspace.git import GitFailed
+from ship.workspace.operations import busy
 from ship.workspace.remotes import LASTING
 
 
@@ -115,6 +116,8 @@ async def _remove(removal: Removal) -> list[str]:
         # A branch of that name is now someone else's.
         removal.update_base(await fresh_base(desk, delivery.base_branch))
         return []
+    if operation := busy(desk.session.git, delivery.branch):
+        return [f"{delivery.branch} is in use: {operation}. Finish or abort that first."]
     remains = await remains_of(desk, delivery)
     if reasons := objections(remains.stakes):
         return reasons

@@ -11,10 +11,12 @@ from ship.lifecycle.merging.consent import Refusal
 from ship.lifecycle.merging.merge import Merged, adr_objections
 from ship.lifecycle.merging.update import merged_tree
 from ship.lifecycle.standing import finish
+from ship.loop.reconcile import record_landing
 from ship.loop.run import Options
 from ship.loop.session import Session
 from ship.loop.verify import checks_of_the_base
 from ship.proof.results import Proof
+from ship.store.landings import LandedCommit
 from ship.text import one_line
 from ship.workspace.branch import Branch, InTheWay, require_identity
 from ship.workspace.git import Change
@@ -30,6 +32,8 @@ async def merge_local(desk: Desk, delivery: Delivery, rider: str) -> Merged:
         raise Refusal(name, [f"{delivery.base_branch if head else delivery.branch} is gone."])
     if not git.contains(tip, head):
         tip = await _merge(session, delivery, Change(tip, head), rider)
+        landed = LandedCommit(tip, delivery.base_branch, delivery.base_branch)
+        record_landing(git, session.store, delivery.id, landed)
     reason = f"{delivery.branch} is merged into {delivery.base_branch}."
     if desk.has_remote:
         remote = desk.remotes.upstream.name

@@ -78,7 +78,7 @@ async def _begin(
         last = ledger_of(desk, delivery).load()
     git, branch = desk.session.git, OwnBranch(desk, delivery)
     if obstacle := await branch.in_use():
-        reason = f"{obstacle}. Commit or discard them, and ship goes on."
+        reason = f"{obstacle}. Settle that, and ship goes on."
         return handover.record(desk, delivery, State.UNLANDED, reason)
     await branch.catch_up()
     rest = additions.at_rest(delivery, last, branch.local.tip)

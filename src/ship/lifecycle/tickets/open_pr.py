@@ -20,6 +20,7 @@ from ship.proof.receipt import read_note
 from ship.store.items import Item, State, exit_for
 from ship.store.runs import Document
 from ship.text import one_line
+from ship.workspace.operations import busy
 
 Build = Callable[[Options], Awaitable[list[Item]]]
 
@@ -115,6 +116,7 @@ def _drop_if_unused(desk: Desk, branch: OwnBranch) -> None:
     """Otherwise a later `ship` would deliver work that nobody asked to have pushed."""
     session, delivery = desk.session, branch.delivery
     unused = branch.local.tip == delivery.start and not start.resumable(session, PLAN)
+    unused = unused and not busy(session.git, delivery.branch)
     if unused and not session.worktrees.uncommitted(delivery.id):
         session.worktrees.remove(delivery.id)
         session.git("update-ref", "-d", f"refs/heads/{delivery.branch}", delivery.start)

@@ -20,6 +20,7 @@ from ship.store.items import shown
 from ship.workspace.branch import Branch, InTheWay
 from ship.workspace.git import Change, Git
 from ship.workspace.hooks import COMMIT, MESSAGE
+from ship.workspace.operations import busy
 from ship.workspace.remotes import LASTING
 from ship.workspace.worktrees import Worktree
 
@@ -108,6 +109,8 @@ class OwnBranch:
 
     async def in_use(self) -> str | None:
         """What a person has in the worktree that building there would sweep up or hide."""
+        if operation := busy(self.git, self.delivery.branch):
+            return str(operation)
         worktrees, worktree = self.desk.session.worktrees, await self.hold()
         head = worktrees.head_of(self.delivery.id)
         if head and not self.git.contains(self.local.tip, head):

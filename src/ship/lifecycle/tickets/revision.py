@@ -48,7 +48,7 @@ async def reread(desk: Desk, delivery: Delivery) -> Delivery:
         session.emit(Note("The ticket's edit has to wait until the repair is settled.", True))
         return delivery
     if not _unfinished(work) and (obstacle := await OwnBranch(desk, delivery).in_use()):
-        raise ShipError(f"The ticket was edited, and {obstacle}.", "Commit or discard them.")
+        raise ShipError(f"The ticket was edited, and {obstacle}.", "Settle that, then run `ship`.")
     delivery = delivery.but(stage=Stage.BUILDING, outdated=True, asked="").save(session.store)
     if work.stop and work.stop.question:  # Any question from here on is the planner's.
         ledger.save(work.but(stop=Stop(state=State.PENDING)), quietly=True)
