@@ -293,3 +293,10 @@ def test_proof_by_exit_code_says_so(plain):
     assert proof.sound
     assert proof.tests.fail_at_base is None
     assert "by exit code only" in proof.limits[0]
+
+
+def test_what_the_machine_lacks_is_found_in_the_middle_of_long_output(plain):
+    noisy = gate("seq 3000; echo 'curl: Could not resolve host: a.example'; seq 3000; exit 1")
+    proving = prover(plain, noisy)
+    (result,) = asyncio.run(proving.baseline(plain.head)).red
+    assert "needs a host" in proving.gates.obstacles.of(result).reason

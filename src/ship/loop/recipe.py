@@ -19,7 +19,7 @@ from ship.proof.gates import EVER
 from ship.proof.infer import Inference, infer
 from ship.proof.obstacles import Obstacles
 from ship.proof.prover import Prover
-from ship.proof.results import Gate, GateKind, GateResult
+from ship.proof.results import Gate, GateKind, GateResult, Outcome
 from ship.proof.survey.discovery import SET_BY_USER
 from ship.proof.trial import CannotFail
 from ship.proof.trial_records import commands
@@ -62,7 +62,13 @@ class Recipe(BaseModel):
 def trouble_with(red: Iterable[GateResult], obstacles: Obstacles) -> str:
     """What another recipe might mend. Failing tests and a missing program are reported instead."""
     tests = (result for result in red if result.gate.kind is GateKind.TESTS and result.started)
-    stuck = (r for r in tests if r.tested_nothing or obstacles.of(r) or obstacles.to_loading(r))
+    stuck = (
+        result
+        for result in tests
+        if result.tested_nothing
+        or obstacles.of(result)
+        or (result.having(Outcome.FAILED) and obstacles.to_loading(result))
+    )
     return "\n".join(map(_account, stuck))
 
 

@@ -215,4 +215,8 @@ class Gates:
         )
 
     def _hinted(self, output: str, purpose: Purpose = Purpose.GATES) -> str:
-        return f"{trimmed(output)}\n{grant_hint(output, purpose, self.project)}".strip()
+        """Trimmed, but with the line that says what the machine lacks, and the grant for it."""
+        short, obstacle = trimmed(output), self.obstacles.in_output(output)
+        cause = obstacle.line if obstacle and obstacle.line not in short else ""
+        parts = (short, cause, grant_hint(output, purpose, self.project))
+        return "\n".join(filter(None, parts)).strip()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from string import Template
 
 from ship.bundle import Bundle
@@ -31,6 +31,8 @@ class Obstacle:
     reason: str
     in_code: bool = False
     """A fault in the project could be the cause, so a change might mend it."""
+    line: str = field(default="", compare=False)
+    """Of the output, where it shows."""
 
 
 class Obstacles:
@@ -52,9 +54,10 @@ class Obstacles:
         return self.in_output(result.output)
 
     def to_loading(self, result: GateResult) -> Obstacle | None:
-        """The same where other tests passed, if all that failed is files that did not load."""
+        """The same where other tests passed, and none failed but by not being loaded."""
         failed = result.having(Outcome.FAILED)
-        return self.in_output(result.output) if failed and not any(c.name for c in failed) else None
+        unloaded = result.cases and not result.passed and not any(case.name for case in failed)
+        return self.in_output(result.output) if unloaded else None
 
     def behind_tests(self, result: GateResult) -> list[Obstacle]:
         """One for each failed test whose own message blames the machine."""
@@ -67,7 +70,7 @@ class Obstacles:
             for pattern in sign.output:
                 if found := next(filter(None, map(pattern.search, lines)), None):
                     reason = Template(sign.reason).safe_substitute(found.groupdict())
-                    return Obstacle(one_line(reason, 200), sign.in_code)
+                    return Obstacle(one_line(reason, 200), sign.in_code, found.string[:1000])
         return None
 
     def refused(self, result: GateResult, before: GateResult) -> bool:

@@ -57,7 +57,7 @@ def error(
 
 
 def ways_on(red: Sequence[GateResult], waivable: Sequence[str], obstacles: Obstacles) -> str:
-    found = {result.gate.name: obstacles.of(result) for result in red}
+    found = {r.gate.name: obstacles.of(r) or obstacles.to_loading(r) for r in red}
     partly = {result.gate.name for result in red if obstacles.behind_tests(result)}
     fixes = [
         f"Give the `{name}` gate what it needs, or change `gates.{name}` in .ship/config.json."
