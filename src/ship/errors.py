@@ -46,3 +46,12 @@ class NotShipped(ShipError):
 
 class Paused(NotShipped):
     """A budget or the provider stopped the work, and `ship` can resume it."""
+
+
+class Outage(Paused):
+    """A service cannot be used for now."""
+
+    passing = True
+    """Whether waiting may help."""
+    retry_at: float | None = None
+    """When the service says to come back, in seconds since the epoch."""

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from pydantic import BaseModel, field_validator
 
+from ship.backends.claude import launch
 from ship.backends.protocol import ConversationLost, NoReply, Silent, Usage, UsageLimit
 from ship.brief import Question
 from ship.errors import Paused, ShipError
@@ -262,6 +263,14 @@ def test_a_silent_agent_is_ended_and_can_be_resumed(call, model, calc):
     assert not working_in(calc.root)
     call("Go on.", conversation=call.heard.conversation)
     assert "Build it." in model.requests[-1].prompts[0]
+
+
+def test_sending_a_request_again_is_not_progress(call, model, monkeypatch):
+    """Each limit is longer than any one gap between tries, and shorter than all of them."""
+    monkeypatch.setitem(launch._SWITCHES, "API_TIMEOUT_MS", "1000")
+    model.generator(hang(times=99) if call.backend == "claude" else error(503))
+    with pytest.raises(Silent):
+        call(silence_seconds={"claude": 4, "codex": 2, "openai": 4.5}[call.backend])
 
 
 def test_no_process_outlives_a_call(call, model, calc):

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from pydantic import BaseModel
 
 from ship.brief import Question
-from ship.errors import Paused, ShipError
+from ship.errors import Outage, ShipError
 from ship.workspace.sandbox import Sandbox
 
 Choice = Literal["login", "api-key"]
@@ -106,8 +106,14 @@ class ConversationLost(Exception):
     """The conversation to resume is gone, or too long to continue."""
 
 
-class Unavailable(Paused):
+class Unavailable(Outage):
     """The provider is down."""
+
+
+class Unresponsive(Unavailable):
+    """It has been silent again and again, which was wait enough."""
+
+    passing = False
 
 
 class OutOfCredit(ShipError):

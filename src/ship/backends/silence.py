@@ -26,7 +26,7 @@ class Silence:
 
     def expect(self, work: Hashable, seconds: float) -> None:
         """Nothing need be heard until this work has finished, or has had its time."""
-        self._waits[work] = time.monotonic() + seconds
+        self._waits.setdefault(work, time.monotonic() + seconds)
 
     def finished(self, work: Hashable) -> None:
         self._waits.pop(work, None)

@@ -9,9 +9,9 @@ import typer
 from ship.cli.figures import Cost
 from ship.cli.listing import details, rows
 from ship.cli.options import Json, NoInput
-from ship.cli.output import columns, paint, print_json, print_lines
+from ship.cli.output import columns, paint, print_json, print_lines, safe
 from ship.cli.summary import as_json, footer, next_step, standing
-from ship.lifecycle.watching.presence import Presence, presence
+from ship.lifecycle.watching.presence import Presence, outage, presence
 from ship.project import Project
 from ship.store.board import board, existing_store
 from ship.store.items import Item, State
@@ -52,12 +52,15 @@ def command(
     items = board(project, store, everything=everything)
     items, costs = standing(project, store, [*items, *asking_specs(project, store)])
     watcher, pid = presence(store)
+    delay = outage(store)
     if json:
-        watching = {"watcher": {"state": watcher, "pid": pid}}
+        watching = {"watcher": {"state": watcher, "pid": pid, "waiting": delay}}
         print_json(as_json(items, costs, next_step(items)) | watching)
     else:
         ending = footer(costs.values(), next_step(items))
-        print_lines([*grouped(items, costs, columns()), *_watcher(watcher, pid, items), *ending])
+        print_lines(
+            [*grouped(items, costs, columns()), *_watcher(watcher, pid, delay, items), *ending]
+        )
 
 
 def asking_specs(project: Project, store: Store | None) -> list[Item]:
@@ -66,9 +69,12 @@ def asking_specs(project: Project, store: Store | None) -> list[Item]:
     return waiting(project, store)
 
 
-def _watcher(watcher: Presence, pid: int | None, items: Sequence[Item]) -> list[str]:
+def _watcher(
+    watcher: Presence, pid: int | None, delay: str | None, items: Sequence[Item]
+) -> list[str]:
     if watcher is Presence.RUNNING:
-        return [f"The watcher is running, as process {pid}.", ""]
+        waits = [paint(safe(f"It is waiting: {delay}"), "yellow")] if delay else []
+        return [f"The watcher is running, as process {pid}.", *waits, ""]
     unwatched = any(item.pull and item.state not in (State.MERGED, State.CLOSED) for item in items)
     fact = (
         f"The watcher (process {pid}) is dead"

@@ -68,6 +68,7 @@ def command(
 
     async def job(session: Session) -> list[Item]:
         async with Desk(session) as desk:
+            desk.waits = not once  # The next pass is the next try.
             own = [await work(desk, reference, request)] if reference else []
             if pickup:
                 own += await (Pickup(desk).once() if once else Pickup(desk).stand())

@@ -77,7 +77,13 @@ class Claims:
             return not self._store.owned(id)
         return max(time.time() - claim.renewed, self._unchanged(id, claim)) >= claim.seconds
 
-    async def during[T](self, id: str, errand: Errand, job: Callable[[], Awaitable[T]]) -> T | None:
+    async def during[T](
+        self,
+        id: str,
+        errand: Errand,
+        job: Callable[[], Awaitable[T]],
+        insist: Callable[[Callable[[], Awaitable[bool]]], Awaitable[bool]],
+    ) -> T | None:
         """None if another machine has the item, or takes it. The caller owns it in this clone."""
         if (outer := _held.get()) and outer.ref == _ref(id):
             return await job()
@@ -87,7 +93,11 @@ class Claims:
                 self._store.put(Document.MEMO, "runner", known or token_hex(8))
         seconds = self._session.settings.claim_minutes * 60
         hold = _Hold(self._git, self._remote, _ref(id), Claim(runner=self._runner(), errand=errand))
-        if not (await asyncio.to_thread(hold.put, seconds) or await self._succeed(id, hold)):
+
+        async def take() -> bool:
+            return await asyncio.to_thread(hold.put, seconds) or await self._succeed(id, hold)
+
+        if not await insist(take):
             return None
         token, leave = _held.set(hold), hold.delete
         try:
@@ -224,4 +234,5 @@ def _ask(git: Git, *args: str) -> str:
         raise Unavailable("The remote did not answer about ship's claims in time.") from None
     except GitFailed as failure:
         said = one_line(failure.stderr, 600)
-        raise Unavailable(f"{REFS} on the remote could not be read or written: {said}") from None
+        cause = f"{REFS} on the remote could not be read or written: {said}"
+        raise Unavailable.of_git(cause, failure.stderr) from None

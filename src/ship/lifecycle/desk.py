@@ -12,6 +12,7 @@ from ship.forges import choose as forges
 from ship.forges.protocol import Forge
 from ship.lifecycle.claims import Claims, Errand, confirm
 from ship.lifecycle.delivery import GOING, Delivery, Stage, every, load
+from ship.loop.outages import outlasting
 from ship.loop.session import Session
 from ship.services import origin as origins
 from ship.services.remote import Refused, Unavailable
@@ -31,6 +32,8 @@ REMOTE_SECONDS = 600
 class Desk:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.waits = True
+        """Whether an outage is waited out, or left for the next run."""
         self._trackers: dict[str, Tracker] = {}
         self._turn = asyncio.Lock()
 
@@ -77,7 +80,17 @@ class Desk:
         with self.session.owning(id) as mine:
             if not mine:
                 return None
-            return await (self.claims.during(id, errand, job) if self.has_remote else job())
+            if not self.has_remote:
+                return await job()
+            return await self.claims.during(id, errand, job, self.beginning)
+
+    async def outlasting[T](self, job: Callable[[], Awaitable[T]]) -> T:
+        """Do a job that is safe to repeat, however long the forge is down within the budget."""
+        return await (outlasting(self.session, job) if self.waits else job())
+
+    async def beginning[T](self, job: Callable[[], Awaitable[T]]) -> T:
+        """The same, where nothing is paid for yet. A person would rather be told at once."""
+        return await (self.outlasting(job) if self.session.unattended else job())
 
     def tracker(self, reference: str | None = None) -> Tracker:
         asked = (self.session.project, self.session.settings, reference)
@@ -148,7 +161,7 @@ class Desk:
             cause = f"`git {command}` failed: {one_line(mask(failure.stderr), 600)}"
             if "rejected]" in failure.stderr:
                 raise Refused(cause, "Settle that with the remote, then run `ship`.") from None
-            raise Unavailable(cause) from None
+            raise Unavailable.of_git(cause, failure.stderr) from None
 
     def _require_same_upstream(self) -> None:
         """The number of a pull request or an issue means something else in another repository."""

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -18,6 +20,7 @@ from ship.backends.protocol import (
     Role,
     Silent,
     Unavailable,
+    Unresponsive,
     UsageLimit,
 )
 from ship.brief import Question
@@ -25,6 +28,7 @@ from ship.errors import Paused, ShipError
 from ship.events import Logged, Note, current_item
 from ship.loop.context import PathRules, overview
 from ship.loop.meter import Meter, Parked
+from ship.loop.outages import Backoff, stop_waiting, wait_until
 from ship.loop.session import Session
 from ship.store.runs import Thread
 from ship.workspace.sandbox import Sandbox
@@ -33,6 +37,8 @@ __all__ = ["Parked", "Task", "call"]
 
 MAX_SILENCES = 3
 FOREGROUND_WAIT_SECONDS = 3600
+NEVER_ANSWERED_SECONDS = 300
+"""A provider that a run in the foreground has never heard from may be a wrong address."""
 
 _FALLBACKS = "fallback:"
 _GO_ON = "You were interrupted. Check where things stand, then finish and reply."
@@ -65,23 +71,39 @@ class Task[Reply: BaseModel]:
 
 
 async def call[Reply: BaseModel](session: Session, task: Task[Reply]) -> Reply:
-    """The agent's reply, or its fallback's, waiting out usage limits."""
+    """The agent's reply, or its fallback's, waiting out outages and usage limits."""
     thread = session.store.thread(current_item.get(), task.thread)
     if thread.turn == task.turn and thread.reply:
         return task.reply.model_validate_json(thread.reply)
-    while True:
-        troubles: list[Exception] = []
-        for seat in _seats(session, task):
-            if troubles:
-                session.emit(Note(_handing_over(task.role, seat, troubles[0]), warning=True))
-            try:
-                return await _persisting(session, task, seat)
-            except (UsageLimit, Unavailable, OutOfCredit) as trouble:
-                troubles.append(trouble)
-        limits = [trouble.resets_at for trouble in troubles if isinstance(trouble, UsageLimit)]
-        if not limits:
-            raise troubles[0]
-        await _wait(session, min(limits))
+    backoff = Backoff(session)
+    try:
+        while True:
+            troubles: list[Exception] = []
+            for seat in _seats(session, task):
+                if troubles:
+                    session.emit(Note(_handing_over(task.role, seat, troubles[0]), warning=True))
+                try:
+                    return await _persisting(session, task, seat)
+                except (UsageLimit, Unavailable, OutOfCredit) as trouble:
+                    troubles.append(trouble)
+            await _sit_out(session, troubles, backoff)
+    finally:
+        stop_waiting(session)
+
+
+async def _sit_out(session: Session, troubles: list[Exception], backoff: Backoff) -> None:
+    """An outage may end at any moment, so it comes before a limit that ends at a known one."""
+    limits = [trouble.resets_at for trouble in troubles if isinstance(trouble, UsageLimit)]
+    outages = [one for one in troubles if isinstance(one, Unavailable) and one.passing]
+    if outages:
+        spending = session.store.spending(run=session.run_of(current_item.get()))
+        patient = session.unattended or any(part.tokens for part in spending)
+        with suppress(*[Unavailable] if limits else []):
+            await backoff.wait(outages[0], inf if patient else NEVER_ANSWERED_SECONDS)
+            return
+    if not limits:
+        raise troubles[0]
+    await _wait(session, min(limits))
 
 
 @dataclass(frozen=True)
@@ -131,7 +153,7 @@ async def _persisting[Reply: BaseModel](session: Session, task: Task[Reply], sea
             asked_again, nudge = True, _AGAIN.format(fault)
         except (Silent, ConversationLost) as trouble:
             if (silences := silences + 1) == MAX_SILENCES:
-                raise Unavailable(
+                raise Unresponsive(
                     f"The {task.role} stopped responding {silences} times. {trouble}".strip(),
                     "Run `ship` to resume.",
                 ) from None
@@ -190,11 +212,4 @@ async def _wait(session: Session, resets_at: float) -> None:
     if resets_at - time.time() > FOREGROUND_WAIT_SECONDS and not session.background:
         raise Paused(reason, "Run `ship` then, or `ship --detach` now to wait in the background.")
     session.emit(Note(f"{reason} Waiting until then.", warning=True))
-    item = session.store.item(current_item.get())
-    if item:
-        session.record(replace(item, phase="wait", reason=reason))
-    await asyncio.sleep(1)
-    while (left := resets_at - time.time()) > 0:
-        await asyncio.sleep(min(left, 60))  # In steps, since a sleep stops while a laptop does.
-    if item:
-        session.record(item)
+    await wait_until(session, max(resets_at, time.time() + 1), reason)

@@ -16,6 +16,7 @@ from ship.events import Acted, Logged, Spent, current_item
 from ship.loop import budget
 from ship.loop.session import Session
 from ship.store.items import Spending
+from ship.store.runs import Document
 from ship.tasks import alongside
 
 LAST_REPLY_SECONDS = 2
@@ -72,6 +73,7 @@ class Meter:
     def spent(self, usage: Usage) -> None:
         self._usage = replace(usage, model=f"{usage.model} (fallback)") if self._fallback else usage
         self._record()
+        self._session.store.delete(Document.WAIT, self._item)  # The provider is back.
         parts = self._session.store.spending(item=self._item)
         priced = [part.usd for part in parts if part.usd is not None]
         tokens = sum(part.tokens for part in parts)

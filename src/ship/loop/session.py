@@ -44,6 +44,11 @@ class Session:
     def settings(self) -> Settings:
         return self.rules.settings
 
+    @property
+    def unattended(self) -> bool:
+        """Detached, or a batch: nobody would see the run stop, and start it again."""
+        return self.background or self.scope is not None
+
     @cached_property
     def git(self) -> Git:
         return Git(self.project.root)
@@ -116,6 +121,7 @@ class Session:
                 return
             self._tasks[id] = asyncio.current_task()
             self.store.put(Document.MEMO, f"stop {id}", "")
+            self.store.delete(Document.WAIT, id)
             token = current_item.set(id)
             try:
                 yield True
@@ -125,6 +131,7 @@ class Session:
 
     def record(self, item: Item, checkpoint: str | None = None) -> Item:
         self.store.save(item, checkpoint)
+        self.store.delete(Document.WAIT, item.id)
         if item.state is State.RUNNING:
             self.emit(Stepped(item.title, item.phase, item.round, item=item.id))
         else:

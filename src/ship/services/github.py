@@ -162,7 +162,7 @@ def _decoded(response: httpx.Response) -> Json:
     except ValueError:
         reply = None
     if not isinstance(reply, dict):
-        raise Unavailable(f"{response.url} did not answer as GitHub's API does.")
+        raise Unavailable(f"{response.url} did not answer as GitHub's API does.", passing=False)
     return reply
 
 

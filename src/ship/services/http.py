@@ -68,7 +68,10 @@ class Http:
                 with attempt:
                     response = await self._send(method, url, accept, options)
         except _Outage as outage:
-            raise Unavailable(f"{self.name} is not answering ({outage}).") from None
+            passing = "CERTIFICATE_VERIFY_FAILED" not in str(outage)
+            raise Unavailable(
+                f"{self.name} is not answering ({outage}).", passing=passing
+            ) from None
         if not response.is_success and response.status_code not in accept:
             raise self._explained(response)
         return response

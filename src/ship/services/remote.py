@@ -1,11 +1,19 @@
 """The values and errors that every forge and tracker shares."""
 
+import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from ship.errors import Paused, ShipError
+from ship.errors import Outage, ShipError
+
+_GIT_OUTAGE = re.compile(
+    r"(?i)could not resolve (host|proxy)|temporary failure|(failed to|couldn't|unable to) connect"
+    r"|connection (refused|reset|closed)|timed out|network is unreachable|no route to host"
+    r"|empty reply|early eof|unexpected disconnect|(recv|send) failure|internal server error"
+    r"|(error:|http|status) (5\d\d|429)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -21,15 +29,20 @@ class Comment:
     """Written with ship's credential, which is usually also the user's."""
 
 
-class Unavailable(Paused):
+class Unavailable(Outage):
     """An outage or a rate limit that a few quick retries did not outlast.
 
     A write that raises this may still have happened.
     """
 
-    def __init__(self, cause: str, retry_at: float | None = None) -> None:
+    def __init__(self, cause: str, retry_at: float | None = None, *, passing: bool = True) -> None:
         super().__init__(cause, "Run the command again later. Nothing is lost.")
-        self.retry_at = retry_at
+        self.retry_at, self.passing = retry_at, passing
+
+    @classmethod
+    def of_git(cls, cause: str, stderr: str) -> Unavailable:
+        """git fails alike for an outage and for a wrong address or key. Only its words differ."""
+        return cls(cause, passing=bool(_GIT_OUTAGE.search(stderr)))
 
 
 class NotFound(ShipError):

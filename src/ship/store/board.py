@@ -7,7 +7,7 @@ from ship.errors import WrongCall
 from ship.project import Project
 from ship.store.items import Item, State, id_of, shown
 from ship.store.plan import Feature, PlanFile, Status
-from ship.store.runs import Store
+from ship.store.runs import Document, Store
 from ship.text import suggestion
 
 RECENT = 20
@@ -38,7 +38,21 @@ def joined(
         for state in _ENDED:
             latest = store.items(state, limit=-1 if everything else RECENT + 1, features=False)
             items += list(filter(_outside_plan, latest))[: None if everything else RECENT]
+        waits = _waits(store)
+        items = [item for item in items if item.id not in waits] + [
+            _waiting(next((i for i in items if i.id == id), Item(id, shown(id))), reason)
+            for id, reason in waits.items()
+        ]
     return by_attention(items)
+
+
+def _waits(store: Store) -> dict[str, str]:
+    """A ticket can be kept waiting before there is any record of it."""
+    return {id: why for id, why in store.starting(Document.WAIT, "").items() if store.owned(id)}
+
+
+def _waiting(item: Item, reason: str) -> Item:
+    return replace(item, state=State.RUNNING, phase="wait", reason=reason, blocker=None)
 
 
 def by_attention(items: Iterable[Item]) -> list[Item]:
@@ -53,6 +67,12 @@ def by_attention(items: Iterable[Item]) -> list[Item]:
 
 def find(project: Project, store: Store | None, id: str) -> Item | None:
     """One item, however old. A number is a feature if the plan has it, and else an issue."""
+    item = _recorded(project, store, id)
+    reason = _waits(store).get(item.id) if item and store else None
+    return _waiting(item, reason) if item and reason else item
+
+
+def _recorded(project: Project, store: Store | None, id: str) -> Item | None:
     record = store.item(id) if store else None
     if not id.isdecimal():
         return record or (store.item(id.upper()) if store else None)

@@ -31,6 +31,8 @@ class Document(StrEnum):
     """Where an item's commit was put, by item."""
     WATCH = "watch"
     """What the watcher has tried and answered, by item."""
+    WAIT = "wait"
+    """What an item's owner is waiting for, by item."""
     AGENTS = "agents"
     """Those that a flag or a variable chose, by item, or by run for the plan."""
     GATE = "gate"

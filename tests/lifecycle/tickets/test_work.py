@@ -74,8 +74,7 @@ def test_red_work_is_a_draft_that_says_so_and_outages_only_delay(github_world, c
     world.fail("createPullRequest", after=True)
 
     first = ship("work", key, "--json")
-    assert (first.code, first.items[key]["state"]) == (1, "paused"), first.err
-    assert ship().code == 3
+    assert first.code == 3 and "Trying again until" in first.err, first.err
     [draft] = world.pulls()
     assert draft.draft and "Gates are still red" in draft.body and "test_sub" in draft.body
 

@@ -100,7 +100,8 @@ class Turn[Reply: BaseModel]:
                 _prompt(self._call, await self._client.skills() if new else "")
             )
             async for message in self._client.receive_response():
-                self._silence.heard()
+                if _is_progress(message):
+                    self._silence.heard()
                 try:
                     self._hear(message)
                 except Exception as error:
@@ -117,7 +118,6 @@ class Turn[Reply: BaseModel]:
                 self._model = data["model"]
                 self._listener.began(data["session_id"])
             case SystemMessage(subtype="api_retry", data=data):
-                self._silence.expect("retry", data["retry_delay_ms"] / 1000)
                 if failure := failures.of_retry(data, self._account):
                     raise failure
             case SystemMessage(subtype="status", data={"status": "compacting"}):
@@ -205,6 +205,17 @@ class Turn[Reply: BaseModel]:
 
     def _last_words(self, error: Exception) -> str:
         return quoted(" ".join(self._stderr) or str(error))
+
+
+def _is_progress(message: Message) -> bool:
+    """The binary also reports each request that it sends again, to a server that says nothing."""
+    match message:
+        case SystemMessage(subtype="api_retry" | "status") | RateLimitEvent():
+            return False
+        case StreamEvent(event={"type": "message_start" | "ping"}):
+            return False
+        case _:
+            return True
 
 
 async def _prompt(call: Call[Any], skills: str) -> AsyncIterator[dict[str, Any]]:

@@ -30,6 +30,8 @@ from ship.tasks import alongside
 THROTTLED_SECONDS = 15
 """The binary obeys `retry-after` and does not say for how long. Past this, ship takes over."""
 _TRY_AGAIN_SECONDS = 60
+_NO_PROGRESS = ("error", "warning", "account/rateLimits/updated", "thread/status/changed")
+"""What the binary says while it sends a request again and again."""
 _STATUSES = {
     "unauthorized": 401,
     "modelNotFound": 404,
@@ -109,7 +111,8 @@ class Turn[Reply: BaseModel]:
         if isinstance(event, Exception):
             self._running = None
             raise Silent(f"Its process died: {failures.quoted(str(event)[-400:])}")
-        self._silence.heard()
+        if event.method not in _NO_PROGRESS:
+            self._silence.heard()
         return event
 
     async def _hear(self, event: Event) -> None:

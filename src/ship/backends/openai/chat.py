@@ -136,10 +136,9 @@ class Chat:
             raise self._meaning(error, model) from None
         except (httpx2.HTTPError, ValueError, AttributeError, TypeError) as error:
             raise failures.unavailable(f"a broken answer: {type(error).__name__}") from None
-        finally:
-            self._silence.heard()
         if not answer.finished:
             raise failures.unavailable("an answer that broke off")
+        self._silence.heard()
         return answer
 
     def _meaning(self, error: openai.APIError, model: str) -> Exception:

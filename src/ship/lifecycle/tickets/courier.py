@@ -6,7 +6,7 @@ from ship.brief import Guard, Question
 from ship.errors import Paused
 from ship.events import Note
 from ship.lifecycle import hooks
-from ship.lifecycle.delivery import Delivery, Fate, Stage
+from ship.lifecycle.delivery import Delivery, Fate, Stage, load
 from ship.lifecycle.desk import Desk
 from ship.lifecycle.grooming import prep_comment
 from ship.lifecycle.tickets import additions, discoveries, handover, previews, scope
@@ -74,8 +74,16 @@ class Courier:
         return OwnBranch(self._desk, self.delivery)
 
     async def carry(self, work: Work) -> Item:
+        first = [work]
+
+        async def from_the_checkpoint() -> Item:
+            if first:
+                return await self._carry(first.pop())
+            self.delivery = load(self._session.store, self.delivery.id) or self.delivery
+            return await self._carry(self._ledger.load() or work)
+
         try:
-            return await self._carry(work)
+            return await self._desk.outlasting(from_the_checkpoint)
         except (Paused, Refused) as delay:
             return handover.record(self._desk, self.delivery, State.PAUSED, delay.line)
 

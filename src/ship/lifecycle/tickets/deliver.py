@@ -46,9 +46,8 @@ async def deliver(
         known = load(session.store, id)
         if not mine or (known and known.stage is not Stage.BUILDING):
             return await work.work(desk, reference, Request(manner, allow=allow))
-        return await work.alone(
-            desk, id, manner, partial(_from_spec, desk, reference, manner, allow)
-        )
+        from_spec = partial(_from_spec, desk, reference, manner, allow)
+        return await desk.beginning(partial(work.alone, desk, id, manner, from_spec))
 
 
 async def _from_spec(desk: Desk, reference: str, manner: Manner, allow: tuple[Guard, ...]) -> Item:

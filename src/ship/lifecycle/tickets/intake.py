@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ship.backends.protocol import Role
 from ship.brief import Brief, Guard, Question
-from ship.errors import NotShipped
+from ship.errors import NotShipped, Outage
 from ship.events import Note
 from ship.lifecycle.delivery import Delivery, Manner, Stage
 from ship.lifecycle.desk import Desk
@@ -98,6 +98,13 @@ class Intake:
         except Parked as asked:
             return await self._ask(asked.question)
         except NotShipped as delay:
+            if (
+                isinstance(delay, Outage)
+                and delay.passing
+                and desk.waits
+                and self._session.unattended
+            ):
+                raise  # The caller waits, and begins again.
             return handover.record(desk, self.delivery, State.PAUSED, delay.line)
         except asyncio.CancelledError:
             if not self._session.was_stopped(self.delivery.id):

@@ -32,7 +32,7 @@ async def quick(desk: Desk, brief: Brief, options: Options) -> Item:
         twin = known.id.startswith(QUICK) and known.brief and known.brief.goal == brief.goal
         if twin and not known.ticket:
             return await resume(desk, known, options.allow)
-    delivery = await _new(desk, QUICK, brief, options)
+    delivery = await desk.beginning(lambda: _new(desk, QUICK, brief, options))
     await start.checks_for(session, options).require_ready(delivery.start, mending=brief)
     return await restart(desk, delivery.but(brief=brief).save(session.store), options)
 
@@ -52,7 +52,9 @@ async def plan(desk: Desk, goal: str | None, options: Options, build: Build) -> 
     session = desk.session
     wanted = (f.brief.title for f in session.plan.read() if f.status in order.OPEN)
     brief = Brief(one_line(goal or next(wanted, "the plan"), 100))
-    delivery = of_the_plan(session.store) or await _new(desk, PLAN, brief, options)
+    delivery = of_the_plan(session.store) or await desk.beginning(
+        lambda: _new(desk, PLAN, brief, options)
+    )
     with session.store.claim(delivery.id) as mine:
         if not mine:
             return [Item(delivery.id, delivery.title, State.RUNNING)]

@@ -40,19 +40,24 @@ async def work(desk: Desk, reference: str, request: Request | None = None) -> It
             return _elsewhere(id, key)
         if request.rider:
             session.emit(Note(f"Rider (context, not authority): {request.rider}"))
-        if not (known := load(session.store, id)):
-            begin = partial(_begin, desk, Intake(desk, key, request), request)
-            return await alone(desk, id, request.manner, begin)
-        if known.stage is Stage.BUILDING or not request.manner.dry_run:
-            known = await revision.reread(desk, await revision.reopened(desk, known))
-        if known.stage is not Stage.BUILDING:
-            if request.rider:
-                session.emit(Note("The work is handed over, so the rider has no effect.", True))
-            if request.manner.dry_run:
-                return session.store.item(id) or _elsewhere(id, key)
-            return await _resume(desk, known, request)
-        known = known.but(manner=request.manner.waiving(known.manner)).save(session.store)
-        return await _resume(desk, _with_rider(desk, known, request.rider), request)
+        return await desk.beginning(partial(_work, desk, key, request))
+
+
+async def _work(desk: Desk, key: str, request: Request) -> Item:
+    session, id = desk.session, id_of(key)
+    if not (known := load(session.store, id)):
+        begin = partial(_begin, desk, Intake(desk, key, request), request)
+        return await alone(desk, id, request.manner, begin)
+    if known.stage is Stage.BUILDING or not request.manner.dry_run:
+        known = await revision.reread(desk, await revision.reopened(desk, known))
+    if known.stage is not Stage.BUILDING:
+        if request.rider:
+            session.emit(Note("The work is handed over, so the rider has no effect.", True))
+        if request.manner.dry_run:
+            return session.store.item(id) or _elsewhere(id, key)
+        return await _resume(desk, known, request)
+    known = known.but(manner=request.manner.waiving(known.manner)).save(session.store)
+    return await _resume(desk, _with_rider(desk, known, request.rider), request)
 
 
 def key_of(desk: Desk, reference: str) -> str:
@@ -66,8 +71,12 @@ async def resume(desk: Desk, delivery: Delivery, allow: tuple[Guard, ...] = ()) 
     with desk.session.owning(delivery.id) as mine:
         if not mine:
             return _elsewhere(delivery.id, delivery.title)
-        delivery = load(desk.session.store, delivery.id) or delivery
-        return await _resume(desk, delivery, Request(manner=delivery.manner, allow=allow))
+
+        async def as_it_stands() -> Item:
+            now = load(desk.session.store, delivery.id) or delivery
+            return await _resume(desk, now, Request(manner=now.manner, allow=allow))
+
+        return await desk.beginning(as_it_stands)
 
 
 async def alone(desk: Desk, id: str, manner: Manner, job: Callable[[], Awaitable[Item]]) -> Item:

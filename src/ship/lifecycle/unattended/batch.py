@@ -59,7 +59,7 @@ async def _single_out(seen: Survey, key: str, candidates: Sequence[Ticket]) -> T
 async def batch(desk: Desk, cap: int, only: str | None = None) -> Night:
     session = desk.session
     await outbox.flush(desk)
-    seen, first = await choose(desk, cap, only)
+    seen, first = await desk.outlasting(lambda: choose(desk, cap, only))
     session.scope = session.store.new_id("batch")
     places = slots(desk)
     selection, tried = first, dict[str, Outcome | None]()

@@ -44,11 +44,12 @@ async def dispatch(desk: Desk, ticket: Ticket, errand: Errand) -> Outcome | None
     id = id_of(ticket.key)
 
     async def job() -> Outcome | None:
-        if not is_in(await desk.tracker().read(ticket.key), ticket.state):
+        now = await desk.outlasting(lambda: desk.tracker().read(ticket.key))
+        if not is_in(now, ticket.state):
             return None  # Whoever had the claim just before has dealt with it.
         try:
             with _contained(ticket):
-                item = await _run(desk, ticket, errand)
+                item = await desk.outlasting(lambda: _run(desk, ticket, errand))
         except ShipError as error:
             item = _failed(desk, ticket, error)
             passed = await _pass_the_baton(desk, ticket, item, errand)

@@ -24,6 +24,16 @@ def presence(store: Store | None) -> tuple[Presence, int | None]:
     return Presence.RUNNING if store.owned(_NAME) else Presence.DEAD, int(pid)
 
 
+def note_outage(store: Store, cause: str) -> None:
+    store.put(Document.MEMO, f"{_NAME} outage", cause)
+
+
+def outage(store: Store | None) -> str | None:
+    """What keeps a living watcher from seeing the forge."""
+    alive = store and store.owned(_NAME)
+    return (store.get(Document.MEMO, f"{_NAME} outage") or None) if store and alive else None
+
+
 @contextmanager
 def standing_watch(store: Store) -> Iterator[bool]:
     """Be the repository's watcher, unless it has one."""
@@ -32,6 +42,7 @@ def standing_watch(store: Store) -> Iterator[bool]:
             yield False
             return
         store.put(Document.MEMO, _NAME, str(os.getpid()))
+        note_outage(store, "")
         died = False
         try:
             yield True

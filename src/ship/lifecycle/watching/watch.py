@@ -19,7 +19,7 @@ from ship.lifecycle.standing import ended_on_forge
 from ship.lifecycle.tickets.deliver import resume, spec_has_reply
 from ship.lifecycle.watching import memory
 from ship.lifecycle.watching.adoption import adopt
-from ship.lifecycle.watching.presence import standing_watch
+from ship.lifecycle.watching.presence import note_outage, standing_watch
 from ship.lifecycle.watching.tend import Tending, has_reply
 from ship.loop.work import Work
 from ship.services.remote import Unavailable
@@ -27,6 +27,7 @@ from ship.store.items import Item, State
 from ship.store.runs import Document, Store
 from ship.tasks import task_group
 from ship.text import counted
+from ship.workspace.secrets import mask
 
 PULLS_A_PERIOD = 15
 """With more open runs than this, polls are spaced out in step, to spare the forge's quota."""
@@ -139,8 +140,10 @@ class Watcher:
                 try:
                     await self._poll(group, runs)
                     self._setbacks.clear("")
+                    note_outage(self._store, "")
                 except Unavailable as outage:
                     self._fail("", outage)
+                    note_outage(self._store, mask(outage.cause))
                 await self._catch_up()
                 await self._rest(len(runs))
                 runs = open_runs(self._store)
