@@ -83,6 +83,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def sized(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """ "Did you mean …? " for a near miss, and nothing otherwise."""
     close = get_close_matches(word.lower(), list(known), n=1)

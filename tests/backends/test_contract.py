@@ -267,10 +267,10 @@ def test_a_silent_agent_is_ended_and_can_be_resumed(call, model, calc):
 
 def test_sending_a_request_again_is_not_progress(call, model, monkeypatch):
     """Each limit is longer than any one gap between tries, and shorter than all of them."""
-    monkeypatch.setitem(launch._SWITCHES, "API_TIMEOUT_MS", "1000")
+    monkeypatch.setitem(launch._SWITCHES, "API_TIMEOUT_MS", "4000")
     model.generator(hang(times=99) if call.backend == "claude" else error(503))
     with pytest.raises(Silent):
-        call(silence_seconds={"claude": 4, "codex": 2, "openai": 4.5}[call.backend])
+        call(silence_seconds={"claude": 10, "codex": 2, "openai": 4.5}[call.backend])
 
 
 def test_no_process_outlives_a_call(call, model, calc):

@@ -21,8 +21,9 @@ from ship.lifecycle.desk import Desk
 from ship.loop.session import Session
 from ship.project import Project
 from ship.store.items import shown
-from ship.text import one_line
+from ship.text import one_line, sized
 from ship.workspace.checkouts import users_own
+from ship.workspace.expiry import Expiry
 from ship.workspace.git import Git
 
 Close = Annotated[bool, typer.Option("--close", help="Close the ticket too. --yes never does.")]
@@ -67,6 +68,7 @@ def way_out(here: Project, home: Project) -> list[str]:
 def cleaned_lines(cleaned: Cleaned) -> list[str]:
     lines = [line for outcome in cleaned.outcomes for line in _outcome_lines(outcome)]
     lines = lines or ["No merged work to clean up."]
+    lines += _expiry_lines(cleaned.expiry)
     leftovers, unseen = cleaned.sweep.leftovers, cleaned.unseen
     clear = "nothing else found" + (", where ship could look." if unseen else ".")
     lines += ["", paint("Sweep: ", "bold") + ("these are yours to remove." if leftovers else clear)]
@@ -75,10 +77,22 @@ def cleaned_lines(cleaned: Cleaned) -> list[str]:
     return lines + [paint(safe(f"  {line}"), "dim") for line in unseen]
 
 
+def _expiry_lines(expiry: Expiry) -> Iterator[str]:
+    if expiry.freed:
+        total = sized(sum(each.bytes for each in expiry.freed))
+        yield from ("", paint("Freed: ", "bold") + f"{total}, unused for two weeks.")
+        yield from (safe(f"  {e.kind} {e.path} ({sized(e.bytes)})") for e in expiry.freed)
+    if expiry.spared:
+        yield from ("", paint("Unused: ", "bold") + "look at these, then delete them yourself.")
+        yield from (safe(f"  {e.path} ({sized(e.bytes)}): {e.why}") for e in expiry.spared)
+
+
 def cleaned_json(cleaned: Cleaned) -> dict[str, object]:
     return {
         "items": [_outcome_json(outcome) for outcome in cleaned.outcomes],
         "sweep": [asdict(leftover) for leftover in cleaned.sweep.leftovers],
+        "freed": [asdict(each) | {"path": str(each.path)} for each in cleaned.expiry.freed],
+        "unused": [asdict(each) | {"path": str(each.path)} for each in cleaned.expiry.spared],
         "unseen": cleaned.unseen,
     }
 

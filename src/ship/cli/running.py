@@ -19,13 +19,17 @@ from ship.cli.output import safe
 from ship.cli.progress import Progress
 from ship.cli.summary import report, report_so_far
 from ship.cli.terminal import Terminal
+from ship.errors import ShipError
 from ship.events import Ended, Event, Note
 from ship.loop.recovery import sound_store
 from ship.project import Project
 from ship.rules import Rules
 from ship.store.log import Log
 from ship.store.runs import Store
+from ship.text import sized
 lazy from ship.loop.session import Session
+lazy from ship.workspace.expiry import expire_daily
+lazy from ship.workspace.pool import Pool
 
 __all__ = ["detach", "report", "run"]
 
@@ -70,7 +74,9 @@ async def _attended[T](
     session = Session(project, rules, store, emit, terminal, background=background)
     try:
         with terminal.showing(progress.view), _signals(session.stop_requested):
-            return await job(session)
+            result = await job(session)
+            await _tidy(session)
+            return result
     except typer.Exit:
         raise
     except (Exception, asyncio.CancelledError) as error:
@@ -84,6 +90,14 @@ async def _attended[T](
         raise failure from error
     finally:
         await notifier.finish()
+
+
+async def _tidy(session: Session) -> None:
+    with suppress(OSError, ShipError):  # The work is done, whatever becomes of this.
+        pool = Pool(session.project, session.settings)
+        if freed := (await asyncio.to_thread(expire_daily, pool)).freed:
+            size = sized(sum(each.bytes for each in freed))
+            session.emit(Note(f"Freed {size} of worktrees and caches, unused for two weeks."))
 
 
 def _made_safe(event: Event) -> Event:

@@ -19,9 +19,11 @@ from ship.project import Project
 from ship.rules import Rules
 from ship.store.database import connect, damage
 from ship.store.plan import PlanFile
-from ship.text import counted
+from ship.text import counted, sized
 from ship.workspace.branch import require_identity
+from ship.workspace.expiry import size_of
 from ship.workspace.git import Git
+from ship.workspace.pool import Pool, cache_of
 from ship.workspace.sandbox import require_sandbox
 from ship.workspace.setup import SetupFailed
 
@@ -86,6 +88,8 @@ def examine(gates: GateCheck, *, live: bool) -> list[Finding]:
         check("store", partial(_store, project))
     if rules:
         check.findings += [Finding("settings", Health.WARNING, text) for text in rules.warnings]
+        if project:
+            check("disk", partial(_disk, project, rules))
         check.findings += _sandbox(rules)
         check.findings += gate_findings(gates, project, rules) if project else ()
         _credentials(check, rules, live=live)
@@ -125,6 +129,17 @@ def _store(project: Project) -> str:
     except sqlite3.DatabaseError as error:
         raise ShipError(f"{path} cannot be used: {error}.", "Make it accessible.") from None
     return str(path)
+
+
+def _disk(project: Project, rules: Rules) -> str:
+    pool = Pool(project, rules.settings)
+    sizes = {
+        f"worktrees in {pool.folder}": sum(map(size_of, pool.folders)),
+        f"caches in {cache_of(project)}": size_of(cache_of(project)),
+        f"records and logs in {project.state}": size_of(project.state),
+    }
+    lines = (f"{sized(size)} of {what}" for what, size in sizes.items() if size)
+    return "\n".join([f"{sized(sum(sizes.values()))} for this repository", *lines])
 
 
 def _sandbox(rules: Rules) -> list[Finding]:

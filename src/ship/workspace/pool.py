@@ -20,18 +20,26 @@ from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Settings
 from ship.text import read_text, write_text
-from ship.workspace import location
+from ship.workspace import caches, location
 from ship.workspace.leftovers import remove
 
 PATIENCE_SECONDS = 5
 _INSTALL_TIME = "install-seconds"
 _PLACE = "place"
+_SLOT = re.compile(r"(guest-)?(build|proof|read|draft|visit)-\d+")
+RECORD = "pool.json"
+"""In a repository's cache. It names the pool, and its time is that of the last use."""
 PORTS_EACH = 20
 _PORTS = range(20_000, 32_000, PORTS_EACH)  # Below those that kernels give to outgoing connections.
 
 
 def digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def cache_of(project: Project) -> Path:
+    """Holds all that the sandbox's tools have downloaded and built for this repository."""
+    return caches.named("tools", project.git_dir)
 
 
 def lock(path: Path) -> BaseFileLock:
@@ -88,6 +96,11 @@ class Slot:
         return self.folder / "seen"
 
     @property
+    def used(self) -> Path:
+        """Touched when ship takes the worktree, and when it hands it back."""
+        return self.folder / "used"
+
+    @property
     def install_time(self) -> Path:
         """Holds the seconds that its first install took. Absent while it is cold."""
         return self.folder / _INSTALL_TIME
@@ -115,19 +128,68 @@ def holds_branch(tree: Path) -> bool:
     return any(top.name == "tree" and top.with_name("branch").is_file() for top in tree.parents)
 
 
-class Pool:
+class PoolFolder:
+    """A repository's worktrees as they are on disk. The repository may be gone."""
+
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.project, self.folder = project, folder
+        self._name = folder.name.rpartition("-")[0]
+
+    @property
+    def _ledger(self) -> Path:
+        """In the repository, so that a new clone at the same path inherits no reservation."""
+        return self.project.state / "reservations.json"
+
+    def existing(self) -> list[Slot]:
+        folders = sorted(path for path in self.folder.glob("*/") if not path.is_symlink())
+        return [self._slot_at(path) for path in folders if _SLOT.fullmatch(path.name)]
+
+    @contextmanager
+    def unheld(self, slot: Slot) -> Iterator[bool]:
+        """Whether no process uses it and no item has it. If so, none can during the block."""
+        with self._trying(slot) as free:
+            if free and self.project.state.is_dir():
+                with lock(self._ledger.with_suffix(".lock")):
+                    free = str(slot.folder) not in self.holders().values()
+            yield free
+
+    def holders(self) -> dict[str, str]:
+        """The folder reserved for each item."""
+        return dict(json.loads(read_text(self._ledger) or "{}"))
+
+    def delete(self, slot: Slot) -> None:
+        slot.settled.unlink(missing_ok=True)
+        if self.project.git_dir.is_dir():
+            with lock(self.project.state / "locks" / "worktree-add.lock"):
+                remove(self.project.git_dir / "worktrees" / slot.name)
+        remove(slot.folder)
+
+    @contextmanager
+    def _trying(self, slot: Slot) -> Iterator[bool]:
+        """Whether its lock could be had. If so, it is held for the block."""
+        held = lock(slot.folder.with_name(f"{slot.folder.name}.lock"))
+        with suppress(TimeoutError):
+            held.acquire(blocking=False)
+        try:
+            yield held.is_locked
+        finally:
+            held.release()
+
+    def _slot_at(self, folder: Path) -> Slot:
+        return Slot(folder, folder / "tree" / (read_text(folder / _PLACE) or self._name))
+
+
+class Pool(PoolFolder):
     def __init__(
         self, project: Project, settings: Settings, place: Callable[[], str] = lambda: ""
     ) -> None:
         """`place` gives the path of new worktrees from their slot's top, if not the usual one."""
-        self._project, self._place = project, place
+        self._place = place
         home = location.choose(project, settings.worktree_dir)
         # Named after the common directory, so that all linked checkouts share one pool.
         main = location.main_checkout(project)
-        self._name = re.sub(r"[^A-Za-z0-9_-]+", "-", main.name).strip("-")[:40] or "repository"
-        self.folder = home / f"{self._name}-{digest(str(project.git_dir))[:8]}"
-        # In the repository, so that a new clone at the same path inherits no reservation.
-        self._ledger = project.state / "reservations.json"
+        name = re.sub(r"[^A-Za-z0-9_-]+", "-", main.name).strip("-")[:40] or "repository"
+        super().__init__(project, home / f"{name}-{digest(str(project.git_dir))[:8]}")
 
     @property
     def folders(self) -> set[Path]:
@@ -142,7 +204,8 @@ class Pool:
         for slot in chain(self._warm(kind), self._slots(kind)):
             with self._trying(slot) as free:
                 if free:
-                    yield self._fitted(slot)
+                    with self._using(self._fitted(slot)) as fitted:
+                        yield fitted
                     return
 
     def spares(self, kind: str, number: int) -> Generator[Slot]:
@@ -152,7 +215,8 @@ class Pool:
                 with self._editing() as holders:
                     free &= str(slot.folder) not in holders.values()
                 if free:
-                    yield self._fitted(slot)
+                    with self._using(self._fitted(slot)) as fitted:
+                        yield fitted
 
     @asynccontextmanager
     async def awaited(self, kind: str, *, patient: bool) -> AsyncIterator[Slot]:
@@ -181,6 +245,7 @@ class Pool:
             slot = self._slot(slot.folder.name)
         if branch and branch != slot.branch:
             write_text(slot.folder / "branch", branch)
+        self._note_use(slot)
         return slot
 
     def slot_of(self, item: str) -> Slot | None:
@@ -190,13 +255,30 @@ class Pool:
 
     def release(self, item: str) -> None:
         folders = self.folders
+        if slot := self.slot_of(item):
+            self._note_use(slot)
         with self._editing() as holders:
             holders.pop(item, None)
         self._clear_former(folders)
 
-    def holders(self) -> dict[str, str]:
-        """The folder reserved for each item."""
-        return dict(json.loads(read_text(self._ledger) or "{}"))
+    @contextmanager
+    def _using(self, slot: Slot) -> Iterator[Slot]:
+        self._note_use(slot)
+        try:
+            yield slot
+        finally:
+            self._note_use(slot)
+
+    def _note_use(self, slot: Slot) -> None:
+        record = cache_of(self.project) / RECORD
+        facts = json.dumps([str(self.folder), str(self.project.git_dir)])
+        with suppress(OSError):  # It may just have been deleted.
+            slot.used.touch()
+        with suppress(OSError):
+            record.parent.mkdir(parents=True, exist_ok=True)
+            if read_text(record) != facts:
+                record.write_text(facts)
+            record.touch()
 
     def _clear_former(self, folders: set[Path]) -> None:
         """Delete the idle worktrees in places where no more are made."""
@@ -211,20 +293,14 @@ class Pool:
         with self._trying(slot) as free:
             # A person may have worked in a branch's worktree, whatever the reservations say.
             if free and not slot.branch and str(slot.folder) not in self.holders().values():
-                self._delete(slot)
+                self.delete(slot)
 
     def _fitted(self, slot: Slot) -> Slot:
         """An idle slot, started afresh if the worktree now needs another place in it."""
         if (place := self._place()) != read_text(slot.folder / _PLACE):
-            self._delete(slot)
+            self.delete(slot)
             write_text(self._slot(slot.folder.name).folder / _PLACE, place)
         return self._slot_at(slot.folder)
-
-    def _delete(self, slot: Slot) -> None:
-        slot.settled.unlink(missing_ok=True)
-        with lock(self._project.state / "locks" / "worktree-add.lock"):
-            remove(self._project.git_dir / "worktrees" / slot.name)
-        remove(slot.folder)
 
     def _unreserved(self, kind: str) -> Iterator[Slot]:
         taken = set(self.holders().values())
@@ -233,17 +309,6 @@ class Pool:
     def _idle(self, slot: Slot) -> bool:
         with self._trying(slot) as free:
             return free
-
-    @contextmanager
-    def _trying(self, slot: Slot) -> Iterator[bool]:
-        """Whether its lock could be had. If so, it is held for the block."""
-        held = lock(slot.folder.with_name(f"{slot.folder.name}.lock"))
-        with suppress(TimeoutError):
-            held.acquire(blocking=False)
-        try:
-            yield held.is_locked
-        finally:
-            held.release()
 
     def _warm(self, kind: str) -> list[Slot]:
         records = sorted(self.folder.glob(f"{kind}-*/{_INSTALL_TIME}"))
@@ -272,6 +337,3 @@ class Pool:
                 "Set `worktree_dir` (or SHIP_WORKTREE_DIR) to a folder that you can write to.",
             ) from None
         return self._slot_at(self.folder / name)
-
-    def _slot_at(self, folder: Path) -> Slot:
-        return Slot(folder, folder / "tree" / (read_text(folder / _PLACE) or self._name))

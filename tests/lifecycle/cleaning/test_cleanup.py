@@ -27,6 +27,7 @@ from tests.support.folder import FolderWorld
 from tests.support.services import IDLE, serve
 from tests.support.ship import Ship
 from tests.support.worlds import forge_world
+from tests.workspace.test_expiry import age, use
 
 __all__ = ["engine", "forge_world", "serve"]
 pytestmark = pytest.mark.usefixtures("engine")
@@ -384,3 +385,12 @@ def test_the_sweep_finds_a_squashed_branch_and_what_outlived_a_worktree_removed_
     calc.git("switch", "-q", "mine")
     commands = [each["command"] for each in clean(calc)["sweep"]]
     assert commands == ["git switch main && git branch -D mine", f"kill {orphan.pid}"]
+
+
+def test_doctor_shows_the_size_and_cleanup_says_what_it_freed(calc, ship):
+    use(calc)
+    age(calc, 15)
+    checks = {check["name"]: check for check in ship("doctor", "--json").json["checks"]}
+    assert "0.1 MB of caches" in checks["disk"]["detail"]
+    out = ship("cleanup").out
+    assert "Freed: " in out and "proof-1" in out and "(0.1 MB)" in out

@@ -1,5 +1,6 @@
 """After a merge: prove that the work is in the base, take away what it left, and sweep."""
 
+import asyncio
 import re
 from dataclasses import dataclass, replace
 
@@ -18,8 +19,10 @@ from ship.lifecycle.desk import Desk
 from ship.lifecycle.watching.sighting import read
 from ship.services.remote import Refused
 from ship.store.items import State
+from ship.workspace.expiry import Expiry, expire
 from ship.workspace.git import GitFailed
 from ship.workspace.operations import busy
+from ship.workspace.pool import Pool
 from ship.workspace.remotes import LASTING
 
 
@@ -41,6 +44,7 @@ class Cleaned:
     outcomes: tuple[Outcome, ...]
     sweep: Sweep
     close: bool
+    expiry: Expiry
 
     @property
     def unseen(self) -> list[str]:
@@ -67,8 +71,9 @@ async def cleanup(desk: Desk, delivery: Delivery | None, *, close: bool = False)
         chosen = []
         unseen.append(f"Could not look for merged pull requests: {outage.cause}")
     outcomes = tuple([await _clean(desk, each, close) for each in chosen])
+    expiry = await asyncio.to_thread(expire, Pool(desk.session.project, desk.session.settings))
     swept = await sweep(desk)
-    return Cleaned(outcomes, replace(swept, unseen=(*unseen, *swept.unseen)), close)
+    return Cleaned(outcomes, replace(swept, unseen=(*unseen, *swept.unseen)), close, expiry)
 
 
 async def remnant_of(desk: Desk, forge: Forge, number: int) -> Delivery:
