@@ -1,6 +1,7 @@
 """Outages are waited out, on a clock that only sleeping moves."""
 
 import asyncio
+import os
 import time
 from types import SimpleNamespace
 
@@ -18,9 +19,9 @@ from ship.loop import agents, outages
 from ship.loop.session import Session
 from ship.rules import Rules
 from ship.services.remote import Unavailable
-from ship.store.board import board
+from ship.store.board import board, find
 from ship.store.items import State
-from ship.store.runs import Store
+from ship.store.runs import Document, Store
 from tests.support.deliveries import handed_over
 from tests.support.github import github_world
 
@@ -44,7 +45,7 @@ def clock(calc, monkeypatch):
 
     fake = SimpleNamespace(**vars(time) | {"time": lambda: start + clock.waited})
     monkeypatch.setattr(outages, "time", fake)
-    monkeypatch.setattr(outages, "asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(outages, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
     return clock
 
 
@@ -125,6 +126,27 @@ def test_a_forge_that_is_down_for_minutes_gets_one_pull_request(github_world, ca
     assert asyncio.run(go()).state is State.IN_REVIEW and clock.waited >= 300
     assert len(world.pulls()) == 2
     assert all(item.phase == "wait" and "not answering" in item.reason for item in clock.shown)
+
+
+def test_an_item_that_waits_before_it_has_a_record_can_be_found_and_stopped(calc, clock):
+    session = session_of(calc)
+
+    async def down():
+        await asyncio.sleep(0)
+        raise Unavailable("The forge is down.")
+
+    def stop():
+        assert find(session.project, session.store, "12").pid == os.getpid()
+        session.store.put(Document.MEMO, "stop issue-12", "requested")
+        session.stop_requested()
+
+    async def go():
+        with session.owning("issue-12"):
+            await outages.outlasting(session, down)
+
+    clock.on_sleep = stop
+    with pytest.raises(Paused, match="You stopped it"):
+        asyncio.run(go())
 
 
 @pytest.mark.parametrize(

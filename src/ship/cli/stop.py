@@ -15,7 +15,7 @@ from ship.cli.output import print_json, print_lines
 from ship.cli.summary import as_json, costs_of
 from ship.errors import ShipError
 from ship.project import Project
-from ship.store.board import board, existing_store, find, named, unknown
+from ship.store.board import board, existing_store, find, named, unknown, waiting
 from ship.store.items import Item, State
 from ship.store.runs import Document, Store
 from ship.text import counted
@@ -46,8 +46,8 @@ def command(
 
 def _running(store: Store | None) -> list[Item]:
     """Only items whose lock is held, so that their process id is still their owner's."""
-    items = store.items(State.RUNNING) if store else []
-    return [item for item in items if item.state is State.RUNNING]
+    items = {item.id: item for item in store.items(State.RUNNING)} | waiting(store) if store else {}
+    return [item for item in items.values() if item.state is State.RUNNING]
 
 
 def _stop_runs(store: Store) -> list[int]:

@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from math import inf
 
-from ship.errors import Outage
+from ship.errors import Outage, Paused
 from ship.events import Acted, Note, current_item
 from ship.loop.session import Session
+from ship.store.items import STOPPED
 from ship.store.runs import Document
 from ship.workspace.secrets import mask
 
@@ -56,6 +57,10 @@ async def outlasting[T](session: Session, job: Callable[[], Awaitable[T]]) -> T:
             except Outage as outage:
                 waited = True
                 await backoff.wait(outage)
+    except asyncio.CancelledError:
+        if waited and (id := current_item.get()) and session.was_stopped(id):
+            raise Paused(STOPPED, "Run `ship` to resume.") from None
+        raise
     finally:
         if waited:
             stop_waiting(session)
@@ -63,7 +68,7 @@ async def outlasting[T](session: Session, job: Callable[[], Awaitable[T]]) -> T:
 
 async def wait_until(session: Session, due: float, reason: str) -> None:
     """`ship status` gives the reason, until `stop_waiting`."""
-    session.store.put(Document.WAIT, _waiter(), mask(reason))
+    session.store.put(Document.WAIT, _waiter(), f"{os.getpid()} {mask(reason)}")
     session.emit(Acted(reason))
     # Only the waits of something that has an owner are shown, so that a killed run leaves none.
     with nullcontext() if current_item.get() else session.store.claim(_waiter()):

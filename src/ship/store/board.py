@@ -38,21 +38,20 @@ def joined(
         for state in _ENDED:
             latest = store.items(state, limit=-1 if everything else RECENT + 1, features=False)
             items += list(filter(_outside_plan, latest))[: None if everything else RECENT]
-        waits = _waits(store)
-        items = [item for item in items if item.id not in waits] + [
-            _waiting(next((i for i in items if i.id == id), Item(id, shown(id))), reason)
-            for id, reason in waits.items()
-        ]
+        waits = waiting(store)
+        items = [item for item in items if item.id not in waits] + list(waits.values())
     return by_attention(items)
 
 
-def _waits(store: Store) -> dict[str, str]:
-    """A ticket can be kept waiting before there is any record of it."""
-    return {id: why for id, why in store.starting(Document.WAIT, "").items() if store.owned(id)}
-
-
-def _waiting(item: Item, reason: str) -> Item:
-    return replace(item, state=State.RUNNING, phase="wait", reason=reason, blocker=None)
+def waiting(store: Store) -> dict[str, Item]:
+    """Those whose owner waits for a service. A ticket can, before there is any record of it."""
+    found = {}
+    for id, wait in store.starting(Document.WAIT, "").items():
+        if store.owned(id):
+            pid, _, reason = wait.partition(" ")
+            item = replace(store.item(id) or Item(id, shown(id)), pid=int(pid), blocker=None)
+            found[id] = replace(item, state=State.RUNNING, phase="wait", reason=reason)
+    return found
 
 
 def by_attention(items: Iterable[Item]) -> list[Item]:
@@ -68,8 +67,7 @@ def by_attention(items: Iterable[Item]) -> list[Item]:
 def find(project: Project, store: Store | None, id: str) -> Item | None:
     """One item, however old. A number is a feature if the plan has it, and else an issue."""
     item = _recorded(project, store, id)
-    reason = _waits(store).get(item.id) if item and store else None
-    return _waiting(item, reason) if item and reason else item
+    return (waiting(store) if store else {}).get(item.id if item else id_of(id), item)
 
 
 def _recorded(project: Project, store: Store | None, id: str) -> Item | None:

@@ -32,7 +32,7 @@ class Document(StrEnum):
     WATCH = "watch"
     """What the watcher has tried and answered, by item."""
     WAIT = "wait"
-    """What an item's owner is waiting for, by item."""
+    """The process id of an item's owner, then what it is waiting for, by item."""
     AGENTS = "agents"
     """Those that a flag or a variable chose, by item, or by run for the plan."""
     GATE = "gate"

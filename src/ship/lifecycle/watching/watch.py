@@ -23,7 +23,7 @@ from ship.lifecycle.watching.presence import note_outage, standing_watch
 from ship.lifecycle.watching.tend import Tending, has_reply
 from ship.loop.work import Work
 from ship.services.remote import Unavailable
-from ship.store.items import Item, State
+from ship.store.items import STOPPED, Item, State
 from ship.store.runs import Document, Store
 from ship.tasks import task_group
 from ship.text import counted
@@ -78,7 +78,7 @@ def _is_due(store: Store, item: Item) -> bool:
     """Answered, or built and kept from the forge by an outage. What the user stopped stays so."""
     stored = store.get(Document.CHECKPOINT, item.id) if item.state is State.PAUSED else None
     built = bool(stored) and Work.model_validate_json(stored or "").state is State.SHIPPED
-    return built or item.state is State.PENDING
+    return (built and not item.reason.startswith(STOPPED)) or item.state is State.PENDING
 
 
 class Watcher:
