@@ -145,8 +145,10 @@ def test_nor_do_two_versions_of_a_file_that_a_gate_generates(app):
     assert len(set(seconds)) == 3
 
 
-def test_a_new_worktree_borrows_the_type_cache_of_the_first_proof_and_a_guest_does_not(app):
-    async def cached_in(worktrees, text=None):
+def test_a_new_worktree_borrows_the_type_cache_of_a_base_and_a_guest_does_not(app):
+    async def cached_in(worktrees, text=None, is_base=True):
+        if is_base:
+            worktrees.compare_with(app.head)
         async with worktrees.lease(app.head) as worktree:
             if text:
                 (worktree.path / ".mypy_cache").mkdir(exist_ok=True)
@@ -156,11 +158,22 @@ def test_a_new_worktree_borrows_the_type_cache_of_the_first_proof_and_a_guest_do
 
     asyncio.run(cached_in(Run(app, trusted=False).worktrees, "a guest's"))
     assert not asyncio.run(cached_in(Run(app).worktrees))
-    for text in ("first", "second"):
-        asyncio.run(cached_in(Run(app).worktrees, text))
-    assert Run(app).reserve().read(".mypy_cache/meta") == "first"
+    for text, is_base in (("first", True), ("second", True), ("a change's", False)):
+        asyncio.run(cached_in(Run(app).worktrees, text, is_base))
+    assert Run(app).reserve().read(".mypy_cache/meta") == "second"
+    assert Run(app).says("cat .mypy_cache/meta") == "second"
     guest = Run(app, trusted=False).reserve("2")
     assert not (guest.root / ".mypy_cache").exists()
+
+
+def test_what_a_change_wrote_to_a_cache_serves_no_other(app):
+    base, one, other = app.head, app.commit({"a.txt": "1"}), app.commit({"a.txt": "2"})
+    run, look = Run(app), "find target .mypy_cache -type f | sort"
+    run.worktrees.compare_with(base)
+    run.says("mkdir -p target/debug .mypy_cache; touch target/debug/base target/debug/both", base)
+    run.says("touch -d 2001-01-01 target/debug/one target/debug/both .mypy_cache/one", one)
+    assert run.says(look, one).split() == [f"target/debug/{n}" for n in ("base", "both", "one")]
+    assert Run(app).says(look, other) == "target/debug/base"
 
 
 def test_worktrees_that_were_prepared_cost_their_items_no_install(app):

@@ -174,8 +174,11 @@ class Prover:
         )
 
     async def _test_the_base(self, sides: Sides) -> None:
-        """The guards will need its tests, and their time sets the change's limit."""
-        due = [gate for gate in self._due(sides) if gate.kind is GateKind.TESTS]
+        """The guards will need its tests, and their time sets the change's limit.
+
+        And only a base can warm mypy's cache for later proofs.
+        """
+        due = [g for g in self._due(sides) if g.kind is GateKind.TESTS or "mypy" in g.programs]
         if not sides.starts_from_nothing:
             for result in await self.gates.results(sides.change.base, due, EVER):
                 self.gates.memory.time(result)

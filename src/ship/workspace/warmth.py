@@ -1,19 +1,24 @@
 """Tool caches that outlive a reset: lent to new worktrees, and never misled by a file's time.
 
+Only what a base wrote outlives the item that it was written for.
 mypy takes a file of the same size, written in the same second, for the same file.
 """
 
 import json
 import os
 import shutil
+import stat
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ship.text import read_text, write_text
 from ship.workspace.leftovers import emptied, remove, walk
-from ship.workspace.pool import Slot
+from ship.workspace.pool import Slot, lock
+
+BASE = "a base"
 
 _READ_BY_MYPY = (".py", ".pyi")
 _STAMPS = "stamps.json"
@@ -59,28 +64,65 @@ def tell_apart(slot: Slot, tracked: Collection[str]) -> None:
                 os.utime(path, (old.second + 1, old.second + 1), follow_symlinks=False)
 
 
-def lend(slot: Slot, caches: Sequence[str]) -> None:
-    """The first worktree to have these caches leaves a copy for those that are yet to be made."""
-    seed, paths = _seed(slot), {name: slot.tree / name for name in caches}
+def hand_over(slot: Slot, caches: Collection[str], seeds: Sequence[str], to: str) -> None:
+    """Undo the last user's writes to these caches, unless it was a base. `to` is the next user.
+
+    A small cache goes back to the seed. In the others, an item may keep what it wrote itself.
+    """
+    record, mark = slot.folder / "cache-user", slot.folder / "cache-mark"
+    last = read_text(record)
+    if last != BASE:
+        since = mark.stat().st_ctime_ns if mark.exists() else 0
+        small = [cache for cache in caches if Path(cache).name in seeds]
+        dropped = [cache for cache in small if _drop_newer(slot.tree / cache, since)]
+        for cache in caches if last != to else ():
+            _drop_newer(slot.tree / cache, since)
+        if dropped or not small:
+            borrow(slot)
+    if last != to:
+        mark.touch()
+    write_text(record, to)
+
+
+def _drop_newer(cache: Path, since: int) -> bool:
+    """By change time, which no process can set back. True if there was any such file."""
+    found = walk(cache, lambda _: False)
+    newer = [name for name, s in found if s.st_ctime_ns > since and not stat.S_ISDIR(s.st_mode)]
+    for name in newer:
+        (cache / name).unlink()
+    return bool(newer)
+
+
+def lend(slot: Slot, seeds: Sequence[str]) -> None:
+    """What the gates of a base have just written to these caches becomes the seed."""
+    paths = {name: slot.tree / name for name in seeds}
     own = [name for name, path in paths.items() if path.is_dir() and path.resolve() == path]
-    if seed.exists() or not own:
+    files = (status for name in own for _, status in walk(paths[name], lambda _: False))
+    if not any(status.st_ctime_ns > slot.settled_at for status in files):
         return
     draft = emptied(slot.folder / "seed")
-    with suppress(OSError):  # Another worktree was first, or a gate left what cannot be copied.
+    with suppress(OSError):  # A gate left what cannot be copied.
         for name in own:
-            shutil.copytree(slot.tree / name, draft / "tree" / name, symlinks=True)
+            shutil.copytree(paths[name], draft / "base" / name, symlinks=True)
         remember(draft, walk(slot.tree, own.__contains__), slot.settled_at)
-        draft.rename(seed)
+        with lock(_seed(slot).with_suffix(".lock")):
+            remove(_seed(slot))
+            draft.rename(_seed(slot))
     remove(draft)
 
 
 def borrow(slot: Slot) -> None:
-    """For a worktree that has no files yet."""
-    if (seed := _seed(slot)).exists():
+    """The seed, in place of what the worktree has."""
+    seed, draft = _seed(slot), slot.folder / "seed"
+    if not (seed / "base").exists():
+        return
+    with lock(seed.with_suffix(".lock")):
         shutil.copy(seed / _STAMPS, slot.folder)
-        remove(draft := slot.folder / "seed")
-        for cache in shutil.copytree(seed / "tree", draft, symlinks=True).iterdir():
-            cache.rename(slot.tree / cache.name)  # Whole or not at all.
+        remove(draft)
+        shutil.copytree(seed / "base", draft, symlinks=True)
+    for cache in draft.iterdir():
+        remove(slot.tree / cache.name)
+        cache.rename(slot.tree / cache.name)  # Whole or not at all.
 
 
 def _seed(slot: Slot) -> Path:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from ship.events import Emit
+from ship.events import Emit, current_item
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import read_text, write_text
@@ -124,8 +124,8 @@ class Worktree:
         self._strays.allow(brief)
 
     async def lend_caches(self) -> None:
-        """Once gates have run here, so that no later worktree pays for a cold type check."""
-        if self._slot.kind == "proof":
+        """Once a base's gates have run here, so that no later proof pays for a cold type check."""
+        if self._slot.kind == "proof" and self._change.head in self._lender.bases:
             await whole(lambda: warmth.lend(self._slot, self._lender.every("seeds")))
 
     @contextmanager
@@ -171,15 +171,20 @@ class Worktree:
         settled = self._slot.settled_at
         self._slot.settled.unlink(missing_ok=True)
         self._checkout.link(change.base)
-        if self._slot.kind in ("build", "proof") and os.listdir(self.path) == [".git"]:
+        if self._slot.kind == "build" and os.listdir(self.path) == [".git"]:
             warmth.borrow(self._slot)
         self._restore_siblings()
         built = self._build.kept_for(lambda: self._git.tree_of(change.head))
-        self._sweep({".git", *tracked, *self._dependencies.installed.files, *built}, settled)
+        kept = {".git", *tracked, *self._dependencies.installed.files, *built}
+        caches = self._sweep(kept, settled)
         if not self._dependencies.intact():
             self._dependencies.forget()
             self._build.clear()
-            self._sweep({".git", *tracked}, settled)
+            caches = self._sweep({".git", *tracked}, settled)
+        if self._slot.kind == "proof":
+            is_base = change.head in self._lender.bases
+            user = warmth.BASE if is_base else f"{current_item.get()}@{self._lender.run}"
+            warmth.hand_over(self._slot, caches, self._lender.every("seeds"), user)
         emptied(self.scratch)
         temporary.clear(self.scratch)
         self._checkout.write(parts)
@@ -219,7 +224,8 @@ class Worktree:
             write_text(self._slot.seen, tree)
         return tree
 
-    def _sweep(self, kept: set[str], settled: int) -> None:
+    def _sweep(self, kept: set[str], settled: int) -> list[str]:
+        """Returns the caches that it spared."""
         # One stranger's change must not leave a cache for the next.
         is_cache = matcher(self._lender.every("caches") if self._lender.trusted else ())
         holding, caches = parents(kept), []
@@ -233,6 +239,7 @@ class Worktree:
         found = sweep(self.path, kept, spared)
         if caches:
             warmth.remember(self._slot.folder, found, settled)
+        return caches
 
     def _snapshot(self) -> str:
         if not self.path.is_dir():
