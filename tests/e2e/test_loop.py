@@ -121,7 +121,7 @@ def test_invented_evidence_is_unscored_and_spends_no_round(calc, model, ship):
 
 def test_an_ignored_file_cannot_help_the_proof(calc, model, ship):
     calc.commit({".gitignore": "__pycache__/\none.py\n"})
-    model.generator(write(module("one")), shell("python -m pytest -q"), reply(), reply())
+    model.generator(write(module("one")), shell("python -m pytest -q"), *[reply()] * 3)
 
     done = ship("quick", "offer one", "--json")
 

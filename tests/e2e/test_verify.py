@@ -37,7 +37,8 @@ def test_without_a_grade_it_needs_no_account_and_annotates_a_hold(calc, ship, tm
 
     assert held.code == 3 and "::error file=calc.py,line=3,title=suppressions::" in held.out
     assert (tmp_path / "summary").read_text().startswith("### HELD")
-    allowed = ship("verify", "--no-grade", "--allow", "suppressions", "--json", env=NO_ACCOUNT)
+    flags = ("--no-grade", "--allow", "suppressions", "--json")
+    allowed = ship("verify", *flags, env=NO_ACCOUNT | actions)
     assert (allowed.code, allowed.json["verdict"]) == (0, "PROVED")
     assert allowed.json["gates"][0]["cached"]
 
