@@ -102,6 +102,8 @@ async def generate[Said: (Built, Gathered)](
     else:
         # It is no evidence, but it is where the generator tells of what it left undone.
         session.emit(Note(f"The generator says: {one_line(said.summary, 1000)}"))
+        if not is_told:  # `faults` has just looked, and found nothing.
+            return said
     if names := lost():
         text = f"Left out of the change, as ignored or in a submodule: {names}."
         session.emit(Note(text, warning=True))

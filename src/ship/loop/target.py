@@ -150,8 +150,7 @@ def _working_tree(git: Git, head: str) -> str:
 def _require_clean_submodules(git: Git) -> None:
     if not (git.cwd / ".gitmodules").exists():
         return
-    entries = (entry.partition("\t") for entry in git.fields("ls-files", "-zs"))
-    for name in (name for facts, _, name in entries if facts.startswith("160000")):
+    for name in git.submodules():
         inner = Git(git.cwd / name)
         if (inner.cwd / ".git").exists() and (edited := inner.uncommitted()):
             raise ShipError(

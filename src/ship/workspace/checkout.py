@@ -158,9 +158,8 @@ class Checkout:
     def beyond_git(self) -> tuple[list[str], list[str], list[str]]:
         """The submodules, the outermost ignored paths, and the files that git does see."""
         git, listing = self._git(self._index), ("ls-files", "-z", "--exclude-standard")
-        entries = (entry.partition("\t") for entry in git.fields("ls-files", "-zs"))
-        submodules = [name for facts, _, name in entries if facts.startswith("160000")]
-        return submodules, git.fields(*listing, "-oi", "--directory"), git.fields(*listing, "-co")
+        ignored = git.fields(*listing, "-oi", "--directory")
+        return git.submodules(), ignored, git.fields(*listing, "-co")
 
     def restore(self, tree: str, names: Sequence[str]) -> None:
         git = self._git(self._admin / "ship-draft")

@@ -173,6 +173,11 @@ class Git:
         """A file that people wrote. A missing one is empty."""
         return (self.read(tree, path) or b"").decode("utf-8-sig", "replace")
 
+    def submodules(self) -> list[str]:
+        """Those in the index."""
+        entries = (entry.partition("\t") for entry in self.fields("ls-files", "-zs"))
+        return [name for facts, _, name in entries if facts.startswith("160000")]
+
     def uncommitted(self) -> list[str]:
         """The user's unfinished files in this checkout. Those in `.ship/` never count."""
         status = self.fields("status", "-z", "--porcelain", "--no-renames", "-uall")
