@@ -194,13 +194,6 @@ def test_repositories_that_tests_make_are_ordinary(boxed):
     assert works(boxed(), f"{made} && {shutil.which('git')} ls-tree --name-only HEAD") == "a"
 
 
-def test_an_agent_cannot_write_to_the_caches_of_a_proof(boxed):
-    cache = boxed(Purpose.GATES).env["XDG_CACHE_HOME"]
-    assert denied(boxed(), f"touch {cache}/a")
-    assert denied(boxed(Purpose.GATES, grants=False), f"touch {cache}/a")
-    works(boxed(Purpose.SETUP), f"touch {cache}/a")
-
-
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_a_mirror_is_kept_without_its_token(boxed, home):
     put(home / ".npmrc", "registry=https://npm.example/\n//npm.example/:_authToken=canary\n")

@@ -13,7 +13,16 @@ from ship import config
 from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Grant, Settings
-from ship.workspace import caches, credentials, gitshim, home, lifeline, secrets, temporary
+from ship.workspace import (
+    caches,
+    credentials,
+    gitshim,
+    home,
+    lifeline,
+    secrets,
+    temporary,
+    tool_settings,
+)
 from ship.workspace.credentials import real
 from ship.workspace.environment import is_of_the_terminal
 from ship.workspace.grants import hint
@@ -106,14 +115,12 @@ def confine(
     env: Mapping[str, str] = {},
     writable: Sequence[Path] = (),
     grants: bool = True,
-    caches_of: Purpose | None = None,
+    cache: Path | None = None,
 ) -> Sandbox:
-    """`grants=False` is for a stranger's code, which also gets caches of its own."""
+    """`grants=False` is for a stranger's code. Tools keep their caches in `cache`."""
     require_sandbox(settings)
     grant = getattr(settings.sandbox, purpose) if grants and _is_proof(purpose) else Grant()
-    owner = caches_of or purpose
-    side = "guest" if not grants else "proof" if _is_proof(owner) else owner.value
-    cache = caches.named("tools", project.git_dir) / side
+    cache = cache or scratch / "cache"
     tmp = temporary.folder(scratch)
     own = [scratch, tmp, *caches.folders(cache), *([] if purpose is Purpose.READER else [root])]
     for folder in (scratch, *caches.folders(cache)):
@@ -128,7 +135,8 @@ def confine(
         return Sandbox(root, scratch, variables | dict(env), policy, enforced=False)
     variables = {name: value for name, value in variables.items() if name not in caches.OUTSIDE}
     variables["HOME"] = str(home.folder(scratch))
-    variables |= caches.variables(cache, root) | caches.settings(cache, tools, policy) | dict(env)
+    variables |= caches.variables(cache, root) | tool_settings.variables(cache, tools, policy)
+    variables |= env
     # Java ignores TMPDIR, and cannot write to /tmp here.
     java = (variables.get("JAVA_TOOL_OPTIONS"), f'-Djava.io.tmpdir="{tmp}"')
     variables["JAVA_TOOL_OPTIONS"] = " ".join(filter(None, java))

@@ -6,7 +6,6 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -14,21 +13,21 @@ from ship.events import Emit, current_item
 from ship.project import Project
 from ship.rules import Rules
 from ship.text import read_text, write_text
-from ship.workspace import environment, pip_settings, temporary, trust, warmth
+from ship.workspace import environment, temporary, warmth
 from ship.workspace.build import Build
+from ship.workspace.confinement import sandbox_of
 from ship.workspace.dependencies import Dependencies
 from ship.workspace.git import Change, Git
 from ship.workspace.install import Shell
 from ship.workspace.leftovers import emptied, parents, remove, sweep
 from ship.workspace.lent import Lender
-from ship.workspace.pool import PORTS_EACH, Pool, Slot, digest
+from ship.workspace.pool import Pool, Slot, cache_of, digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.recipes import matcher
-from ship.workspace.sandbox import Purpose, Sandbox, confine
+from ship.workspace.sandbox import Purpose, Sandbox
 from ship.workspace.setup import set_up
 from ship.workspace.strays import Strays
 from ship.workspace.threads import whole
-from ship.workspace.variables import variables
 
 _TOOLCHAINS = ("node", "cargo", "rustc", "go", "uv", "poetry", "npm", "pnpm", "yarn", "bun")
 # A reader holds its worktree for minutes, and has no use for the gates' warm one.
@@ -52,26 +51,14 @@ class Worktree:
 
     def sandbox(self, purpose: Purpose, cwd: str = ".", writable: Sequence[Path] = ()) -> Sandbox:
         """In a monorepo, `cwd` puts that package's dependencies first."""
-        lender = self._lender
-        env = variables(lender, self._dependencies, self.path, cwd, purpose)
-        env["SHIP_PORT"], env["SHIP_PORT_COUNT"] = str(self._port), str(PORTS_EACH)
-        env["COMPOSE_PROJECT_NAME"] = self._slot.name
-        env |= trust.variables(lender.project, self.path, trusted=lender.trusted)
-        if purpose is not Purpose.READER:
-            writable = (*writable, *lender.siblings.copies(self._slot))
-        if purpose in (Purpose.SETUP, Purpose.AGENT) and self._dependencies.venv.is_dir():
-            writable = (*writable, self._dependencies.venv)
-        place = (lender.project, lender.rules.settings, purpose, self.path, self.scratch)
+        lender, slot = self._lender, self._slot
         # An agent's package manager must find the store that set-up installed from.
-        owner = Purpose.AGENT if self._slot.is_agents else None
-        sandbox = confine(
-            *place, env=env, writable=writable, grants=lender.trusted, caches_of=owner
+        owner = Purpose.AGENT if slot.is_agents else purpose
+        side = "proof" if owner in (Purpose.SETUP, Purpose.GATES) else owner.value
+        cache = cache_of(lender.project) / (side if lender.trusted else "guest")
+        return sandbox_of(
+            lender, slot, self._dependencies, purpose, cwd, writable, cache, self._port
         )
-        unset = {name for name, value in env.items() if not value}
-        # With another index, uv would take its lock file for out of date.
-        is_locked = any(self.path.glob("uv.lock")) or any(self.path.glob("*/uv.lock"))
-        env = ({} if is_locked else pip_settings.for_uv(sandbox)) | dict(sandbox.env)
-        return replace(sandbox, env={k: v for k, v in env.items() if k not in unset})
 
     async def reset(self, change: Change) -> None:
         """Files exactly as in the change's head, HEAD at its base, and no leftovers.
