@@ -164,7 +164,7 @@ def test_a_test_that_also_flakes_at_the_base_is_reported_and_passes(
     assert proof.gates[0].flaky == ("t.x::test" if report else "tests",)
 
 
-@pytest.mark.parametrize("name", ["MODE", "TZ"])
+@pytest.mark.parametrize("name", ["MODE", "TZ", "GIT_MODE", "GIT_AUTHOR_NAME", "SHIP_MODE"])
 def test_a_green_is_not_given_for_other_variables(plain, monkeypatch, name):
     def result():
         return asyncio.run(prover(plain, gate(f'test "${name}" = lax')).check(made)).gates[0]
@@ -173,6 +173,7 @@ def test_a_green_is_not_given_for_other_variables(plain, monkeypatch, name):
     monkeypatch.setenv(name, "lax")
     assert result().passed
     monkeypatch.setenv("WINDOWID", "2")
+    monkeypatch.setenv("SHIP_EVALUATOR", "another")
     assert result().cached
     monkeypatch.setenv(name, "strict")
     assert not result().passed

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from ship import config
 from ship.workspace.setup import SetupFailed
 from tests.support.worktrees import Run
 
@@ -195,3 +196,14 @@ def test_a_prepare_script_builds_again_without_a_second_install(repo):
     changed = repo.commit({"old.txt": None, "new.txt": ""})
     said = run.says("ls dist; cat node_modules/.log/runs", changed)
     assert said.split() == ["new.txt", "ran", "ran"]
+
+
+def test_set_up_runs_again_for_another_value_of_a_granted_secret(repo, monkeypatch):
+    repo.commit({"a.txt": ""})
+    repo.configure(setup="echo ${#API_TOKEN} > made")
+    grant = {"sandbox": {"setup": {"env": ["API_TOKEN"]}}}
+    config.user_file().parent.mkdir(parents=True)
+    config.user_file().write_text(json.dumps(grant))
+    for length in (20, 30):
+        monkeypatch.setenv("API_TOKEN", "x" * length)
+        assert Run(repo).says("cat made") == str(length)

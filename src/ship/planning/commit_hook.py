@@ -23,6 +23,7 @@ lazy from ship.loop import waivers
 lazy from ship.proof.prover import Prover
 lazy from ship.proof.trial_records import remembered
 lazy from ship.store.runs import Store
+lazy from ship.workspace import environment
 lazy from ship.workspace.worktrees import Worktrees
 
 _PREDECESSOR = "# ship-code pre-commit gate"
@@ -104,9 +105,8 @@ async def check_staged() -> tuple[GateResult, ...]:
 
 def _staged(git: Git) -> Change:
     # `commit -a` and `commit PATH` stage into an index of their own, named only here.
-    index = os.environ.pop("GIT_INDEX_FILE", None)
-    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_PREFIX"):
-        os.environ.pop(name, None)
+    index = os.getenv("GIT_INDEX_FILE")
+    environment.leave_git_hook()
     tree = (git.using(GIT_INDEX_FILE=str(Path(index).absolute())) if index else git)("write-tree")
     base = git.commit_of("HEAD") or git.draft(git("mktree"), None)
     return Change(base, git.draft(tree, base))

@@ -23,6 +23,8 @@ class Installed:
     key: str = ""
     tree: str = ""
     """Set if set-up built something from the source, which then holds for this tree only."""
+    surroundings: str = ""
+    """Likewise set then, as in `Needs`."""
     files: dict[str, int] = field(default_factory=dict)
     """What set-up left, with each file's change time, which no process can set back."""
     inputs: dict[str, str] = field(default_factory=dict)
@@ -51,6 +53,7 @@ class Dependencies:
         return (
             installed.key == needs.key
             and installed.tree in ("", needs.tree)
+            and (not installed.tree or installed.surroundings == needs.surroundings)
             and (not needs.python or self.venv.is_dir())
             and all(needs.files.get(name) == blob for name, blob in installed.inputs.items())
             and (not installed.names or installed.names == digest(*needs.files))
@@ -154,6 +157,7 @@ class Dependencies:
             self.installed,
             key="" if whole is None else needs.key,
             tree=needs.tree if derived else "",
+            surroundings=needs.surroundings if derived else "",
             files=files,
             inputs=inputs,
             names=digest(*needs.files) if needs.command and built != bytecode else "",

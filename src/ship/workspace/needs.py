@@ -60,10 +60,16 @@ class Needs:
             (self.command, self.packages, self.for_uv, self.tools, self.projects, lender.stacks),
             installs and (self.manifests, self._listing.submodules, self.releases),
             lockless and lender.resolutions.generation,
-            self.command and (lender.files_fingerprint(), environment.decisive()),
+            self.command and self.surroundings,
             self.python and (self.python.fingerprint(), self.dropped),
             [(name, lender.stamp(name)) for name in self.node_modules],
         )
+
+    @cached_property
+    def surroundings(self) -> str:
+        """A fingerprint of what the project's own commands can read besides the tree."""
+        variables = environment.decisive(self._lender.rules.settings.sandbox)
+        return digest(self._lender.files_fingerprint(), variables)
 
     @cached_property
     def base(self) -> Needs:

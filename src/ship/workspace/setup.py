@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from ship.text import write_text
-from ship.workspace import environment, versions
+from ship.workspace import versions
 from ship.workspace.build import Build, BuildFailed
 from ship.workspace.dependencies import Dependencies
 from ship.workspace.install import SetupFailed, Shell, ToolChanged, install
@@ -95,8 +95,7 @@ async def _install(shell: Shell, dependencies: Dependencies, needs: Needs) -> No
 
 async def _build(shell: Shell, dependencies: Dependencies, build: Build, needs: Needs) -> None:
     lender, own = shell.lender, {*shell.lent, *needs.files}
-    lent = await whole(lender.files_fingerprint)
-    key = digest(needs.key, lender.preparation.build, lent, environment.decisive())
+    key = await whole(lambda: digest(needs.key, lender.preparation.build, needs.surroundings))
     if await whole(lambda: build.serves(key, needs.tree)):
         return
     await whole(build.clear)

@@ -365,11 +365,10 @@ class Worktrees:
         """A fingerprint of what, outside the tree, can change a gate's result."""
         settings, lender = self._lender.rules.settings, self._lender
         programs = [Path(found).resolve() for found in map(shutil.which, _TOOLCHAINS) if found]
-        granted = (*settings.sandbox.setup.env, *settings.sandbox.gates.env)
         return digest(
             (lender.trusted, lender.fingerprint(), lender.stacks),
-            (lender.setup, settings.sandbox, lender.resolutions.generation),
+            (lender.setup, lender.resolutions.generation),
             (lender.preparation, lender.installed_toolchains()),
             [(str(program), program.stat().st_mtime_ns) for program in programs],
-            (environment.decisive(), [os.getenv(name) for name in granted]),
+            environment.decisive(settings.sandbox),
         )
