@@ -21,6 +21,7 @@ from ship.workspace import programs, secrets, versions
 from ship.workspace.checkout import Checkout
 from ship.workspace.git import Git
 from ship.workspace.leftovers import vacated, walk
+from ship.workspace.lineage import Lineage
 from ship.workspace.pool import digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.python_env import Mirror
@@ -43,6 +44,7 @@ class Lender:
         self.preparation = Preparation()
         self.bases: set[str] = set()
         """The commits that changes are proved against."""
+        self.lineage = Lineage(project, self.bases)
         self.run = os.urandom(8).hex()
         self.uninstallable: set[object] = set()
         """What has failed to install in this run, so that no other worktree waits for it."""

@@ -74,8 +74,7 @@ class Needs:
     @cached_property
     def base(self) -> Needs:
         """The tree that the change starts from. What was wrong there is not its fault."""
-        bases = sorted(self._lender.bases) or ["HEAD"]
-        start = self._git.maybe("merge-base", self._head, *bases) or self._head
+        start = self._lender.lineage.base_of(self._head)
         tree = self._git.tree_of(start)
         if tree == self.tree:
             return self
