@@ -173,7 +173,7 @@ def test_a_green_is_not_given_for_other_variables(plain, monkeypatch, name):
     monkeypatch.setenv(name, "lax")
     assert result().passed
     monkeypatch.setenv("WINDOWID", "2")
-    monkeypatch.setenv("SHIP_EVALUATOR", "another")
+    monkeypatch.setenv("SHIP_EVALUATOR", "codex")
     assert result().cached
     monkeypatch.setenv(name, "strict")
     assert not result().passed
