@@ -29,6 +29,15 @@ class Guard(StrEnum):
 
 
 @dataclass(frozen=True)
+class Statement:
+    """A ticket's own words, which no criterion repeats."""
+
+    text: str
+    demands: bool = False
+    """It reads as a criterion, so the ticket stays open unless the evaluator has answered it."""
+
+
+@dataclass(frozen=True)
 class Brief:
     title: str
     goal: str = ""
@@ -41,6 +50,8 @@ class Brief:
     kind: Kind | None = None
     """None where nobody said, as in `quick` and `verify`."""
     allows: tuple[Guard, ...] = ()
+    statements: tuple[Statement, ...] = ()
+    """Numbered on from the criteria."""
 
     @property
     def criteria(self) -> tuple[str, ...]:

@@ -31,6 +31,8 @@ UNCLEANED = frozenset(Stage) - {Stage.CLEANED}
 class ScopeItem(Fact):
     text: str
     covered_by: tuple[str, ...] = ()
+    quoted: bool = False
+    """The ticket's own words, and no criterion of the brief."""
 
 
 class Manner(Fact):

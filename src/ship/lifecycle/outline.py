@@ -49,9 +49,29 @@ def lists(markdown: str) -> Iterator[tuple[tuple[str, ...], Entry]]:
 def acceptance(markdown: str) -> tuple[str, ...]:
     """What a ticket lists as its acceptance criteria or, with no such list, as boxes to tick."""
     entries = list(lists(markdown))
-    named = [entry for labels, entry in entries if any(map(_ACCEPTANCE.search, labels))]
+    named = [entry for labels, entry in entries if any(map(names_criteria, labels))]
     chosen = named or [entry for _, entry in entries if _BOX.match(entry.source)]
     return tuple(dict.fromkeys(filter(None, map(_whole, chosen))))
+
+
+def names_criteria(text: str) -> bool:
+    return any(map(_ACCEPTANCE.search, text.splitlines()))
+
+
+def passages(markdown: str) -> Iterator[tuple[str, str]]:
+    """All that a reader sees but headings that are mere labels, each with the heading above it."""
+    heading = ""
+    for node in SyntaxTreeNode(MarkdownIt().parse(markdown)).walk():
+        if node.type == "heading":
+            heading = _plain(node)
+            if len(heading.split()) > 1 and not names_criteria(heading):
+                yield "", heading
+        elif node.type == "paragraph":
+            text = one_line(_BOX.sub("", node.children[0].content))
+            if not _ACCEPTANCE.fullmatch(gist(text).removesuffix(":").removesuffix(" criteria")):
+                yield heading, text
+        elif node.type in ("fence", "code_block", "html_block"):
+            yield heading, one_line(re.sub(r"(?s)<!--.*?-->", "", node.content))
 
 
 def gist(text: str) -> str:

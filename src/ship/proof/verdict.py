@@ -43,6 +43,8 @@ class Verdict(Fact):
     expectations: tuple[Expectation, ...]
     findings: tuple[Finding, ...]
     summary: str
+    statements: tuple[Judged, ...] = ()
+    """Those of the brief's that were answered. One that asks for nothing needs no evidence."""
 
     @property
     def objections(self) -> str:
@@ -54,14 +56,15 @@ class Verdict(Fact):
 
 
 def judge(grade: Grade, brief: Brief, citations: Citations, rubric: Rubric) -> Verdict:
-    criteria = tuple(_confirmed(grade, brief, citations))
-    caps = list(_caps(grade, criteria, brief, citations.proof))
+    answers = tuple(_confirmed(grade, brief, citations))
+    caps = list(_caps(grade, answers, brief, citations.proof))
     scores: dict[str, int] = grade.scores.model_dump()
     scores |= {cap.dimension: min(scores[cap.dimension], CAP) for cap in caps}
     return Verdict(
         ruling=rubric.rule(scores),
         scores=scores,
-        criteria=criteria,
+        criteria=tuple(one for one in answers if one.number <= len(brief.criteria)),
+        statements=tuple(one for one in answers if one.number > len(brief.criteria)),
         expectations=grade.expectations,
         findings=(
             *caps,
@@ -78,7 +81,8 @@ def faults(grade: Grade, brief: Brief, citations: Citations, rubric: Rubric) -> 
     for number in range(1, len(brief.acceptance) + 1):
         if number not in answered:
             yield f"Criterion {number} has no answer."
-    for criterion in verdict.criteria:
+    citing = {answer.number for answer in grade.criteria if answer.evidence}
+    for criterion in (*verdict.criteria, *(s for s in verdict.statements if s.number in citing)):
         if criterion.met and not criterion.evidence:
             yield (
                 f"Criterion {criterion.number} cites no test or gate that passed on this tree, "
@@ -89,7 +93,8 @@ def faults(grade: Grade, brief: Brief, citations: Citations, rubric: Rubric) -> 
 
 
 def _confirmed(grade: Grade, brief: Brief, citations: Citations) -> Iterator[Judged]:
-    for number, text in enumerate(brief.criteria, 1):
+    texts = (*brief.criteria, *(statement.text for statement in brief.statements))
+    for number, text in enumerate(texts, 1):
         if answers := [answer for answer in grade.criteria if answer.number == number]:
             cited = (citation for answer in answers for citation in answer.evidence)
             yield Judged(

@@ -14,6 +14,7 @@ from ship.lifecycle.cleaning.cleanup import cleanup
 from ship.lifecycle.cleaning.removal import Removal
 from ship.lifecycle.delivery import Delivery, ScopeItem, Stage
 from ship.lifecycle.desk import Desk
+from ship.lifecycle.tickets import briefing
 from ship.loop.session import Session
 from ship.rules import Rules
 from ship.services.remote import Unavailable
@@ -321,6 +322,21 @@ def test_a_ticket_with_an_uncovered_item_is_not_closed(folder, work):
     report = work.merge().clean(close=True)
     assert (report["exit"], work.there) == (1, (False, False))
     assert "2. Export as CSV" in report["ticket"]["text"]
+    assert not folder.ticket("ENG-1").closed
+
+
+def test_a_ticket_that_grew_during_an_outage_is_not_closed_after_it(
+    calc, folder, work, monkeypatch
+):
+    async def down(*_):
+        raise Unavailable("The tracker is down.")
+
+    work.change(wording=briefing.wording(folder.ticket("ENG-1")))
+    calc.write({(path := ".ship/tickets/ENG-1.md"): calc.read(path) + "\n\nExport it too.\n"})
+    with monkeypatch.context() as patch:
+        patch.setattr(type(folder.tracker()), "read", down)
+        assert work.merge().clean(close=True)["ticket"]["state"] == "postponed"
+    assert "Export it too." in work.clean()["ticket"]["text"]
     assert not folder.ticket("ENG-1").closed
 
 

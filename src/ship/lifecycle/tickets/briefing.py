@@ -1,4 +1,4 @@
-"""From a ticket to a brief: the planner proposes, and code sees that nothing listed is lost."""
+"""From a ticket to a brief: the planner proposes, and code sees that nothing in it is lost."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from ship.brief import Brief, Question
 from ship.errors import NotShipped, ShipError
 from ship.lifecycle import marks, outline
 from ship.lifecycle.delivery import Delivery
-from ship.lifecycle.tickets import names
+from ship.lifecycle.tickets import names, statements
 from ship.loop import agents
 from ship.loop.session import Session
 from ship.planning.proposal import Proposal
@@ -47,7 +47,8 @@ def wording(ticket: Ticket) -> str:
 
 
 def edited(delivery: Delivery, ticket: Ticket) -> bool:
-    return delivery.wording not in ("", wording(ticket))
+    """The scope comment, from which another clone has it, gives only the start of the digest."""
+    return not wording(ticket).startswith(delivery.wording)
 
 
 def record(ticket: Ticket, comments: Sequence[Comment]) -> str:
@@ -71,7 +72,7 @@ def with_riders(brief: Brief, riders: Sequence[str]) -> Brief:
 
 
 def completed(brief: Brief, ticket: Ticket, notes: str, delivery: Delivery) -> Brief:
-    """With everything that the ticket lists and that has been settled."""
+    """With everything that the ticket says and that has been settled."""
     criteria: dict[str, str] = {}
     for text in (*outline.acceptance(ticket.body), *brief.acceptance):
         criteria.setdefault(outline.gist(text), text)
@@ -82,7 +83,8 @@ def completed(brief: Brief, ticket: Ticket, notes: str, delivery: Delivery) -> B
         notes=f"{brief.notes}\n\n{notes}".strip(),
         kind=names.kind_of(ticket.labels) or brief.kind,
     )
-    return with_riders(brief, delivery.riders)
+    rest = statements.grouped(statements.beyond(ticket, brief.criteria))
+    return with_riders(replace(brief, statements=rest), delivery.riders)
 
 
 def folded(briefs: Sequence[Brief], title: str) -> Brief:

@@ -138,7 +138,7 @@ class Courier:
             graded = delivery.ticket or work.verdict
             delivery = delivery.but(
                 brief=work.brief,
-                scope=scope.judged(work.brief.criteria, work.verdict) if graded else (),
+                scope=scope.judged(work.brief, work.verdict) if graded else (),
                 subject=(work.message or commit_message(work.brief)).partition("\n")[0],
                 summary=work.summary,
                 preview=work.preview,
@@ -217,7 +217,9 @@ class Courier:
         if end := await handover.over(desk, delivery):
             return end
         await handover.spin_out(desk, delivery)
-        uncovered = (f"Not covered: {item.text}" for item in delivery.scope if not item.covered_by)
+        # Words that the evaluator passed over keep the ticket open, but make no draft.
+        unmet = (item for item in delivery.scope if not (item.covered_by or item.quoted))
+        uncovered = (f"Not covered: {item.text}" for item in unmet)
         lacking, first = (*delivery.lacking, *uncovered), delivery.stage is Stage.BUILDING
         try:
             if first:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ship.backends.protocol import Role
 from ship.brief import Brief, Guard, Question
@@ -152,9 +152,10 @@ class Intake:
         notes = f"{briefing.record(ticket, comments)}\n\n{prepared.notes}".strip()
         settled = (*self.delivery.decisions, *prepared.decisions)
         replied = (one.question.text for one in questions.exchanges(comments) if one.answer)
+        graded_by = self.delivery.wording if self.delivery.stage is Stage.OPEN else ""
         delivery = self.delivery = self.delivery.but(
             title=ticket.heading,
-            wording=briefing.wording(ticket),
+            wording=graded_by or briefing.wording(ticket),
             decisions=tuple(dict.fromkeys(settled)),
             unanswered=prep_comment.still_open(prepared.question, replied),
         ).save(session.store)
@@ -177,7 +178,9 @@ class Intake:
             name = await own_branch.new_name(desk, delivery.id, delivery.title, brief.kind)
             delivery = delivery.but(branch=name)
         if delivery.stage is Stage.BUILDING:
-            delivery = delivery.but(scope=scope.judged(brief.criteria, None))
+            delivery = delivery.but(scope=scope.judged(brief, None))
+        else:  # Another clone had it graded, by the ticket as it was then.
+            delivery = delivery.but(brief=replace(brief, statements=()))
         if delivery.outdated and (last := ledger_of(desk, delivery).load()):
             work = await revision.revised(desk, delivery, brief, last)
             ledger_of(desk, delivery).save(work, quietly=True)

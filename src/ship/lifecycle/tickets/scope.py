@@ -3,24 +3,49 @@
 import re
 from collections.abc import Iterator
 
+from ship.brief import Brief
 from ship.lifecycle import outbox, outline
 from ship.lifecycle.delivery import Delivery, Fate, Found, ScopeItem
-from ship.lifecycle.tickets import discoveries
+from ship.lifecycle.tickets import briefing, discoveries, statements
 from ship.loop.built import Discovery
 from ship.proof.rendering import escaped
 from ship.proof.verdict import Verdict
 from ship.store.runs import Store
 from ship.text import one_line
+from ship.trackers.protocol import Ticket
 
 MARKER = "scope"
 
 _COVERED = "Covered by: "
+_WORDING = "Version of the ticket: "
 _FOUND = re.compile(rf"({'|'.join(Fate)}): (.*?)(?: \(as #?(\S+)\))?")
 
 
-def judged(criteria: tuple[str, ...], verdict: Verdict | None) -> tuple[ScopeItem, ...]:
-    met = {c.text: tuple(c.evidence) for c in verdict.criteria if c.met} if verdict else {}
-    return tuple(ScopeItem(text=text, covered_by=met.get(text, ())) for text in criteria)
+def judged(brief: Brief, verdict: Verdict | None) -> tuple[ScopeItem, ...]:
+    """The criteria, and those of the ticket's other words that the grade leaves open."""
+    if not verdict:
+        return tuple(ScopeItem(text=text) for text in brief.criteria)
+    met = {c.text: tuple(c.evidence) for c in verdict.criteria if c.met}
+    answers = {one.text: one.met for one in verdict.statements}
+    left = (one for one in brief.statements if not answers.get(one.text, not one.demands))
+    return (
+        *(ScopeItem(text=text, covered_by=met.get(text, ())) for text in brief.criteria),
+        *(ScopeItem(text=one.text, quoted=True) for one in left),
+    )
+
+
+def uncovered(delivery: Delivery, ticket: Ticket | None) -> list[tuple[int, str]]:
+    """What keeps the ticket open, by number. Nothing covers what was added after its brief."""
+    added = list[str]()
+    if ticket and (briefing.edited(delivery, ticket) or not delivery.scope):
+        known = [item.text for item in delivery.scope]
+        gists = set(map(outline.gist, known))
+        added += [t for t in outline.acceptance(ticket.body) if outline.gist(t) not in gists]
+        if delivery.brief and delivery.scope:
+            known += [one.text for one in delivery.brief.statements]
+        added += [one.text for one in statements.beyond(ticket, known)]
+    items = (*delivery.scope, *(ScopeItem(text=text) for text in added))
+    return [(number, item.text) for number, item in enumerate(items, 1) if not item.covered_by]
 
 
 def comment(store: Store, delivery: Delivery, status: str) -> str:
@@ -32,6 +57,8 @@ def comment(store: Store, delivery: Delivery, status: str) -> str:
     if delivery.found:
         lines += ["", "### Found on the way", "", *found_lines(store, delivery)]
     lines += ["", "### Status", "", f"- {escaped(status)}", f"- Branch: {_code(delivery.branch)}"]
+    if delivery.wording:
+        lines += [f"- {_WORDING}{_code(delivery.wording[:12])}"]
     return "\n".join([*lines, *([f"- Pull request: {delivery.url}"] if delivery.url else [])])
 
 
@@ -65,6 +92,8 @@ def recalled(store: Store, delivery: Delivery, text: str) -> Delivery:
                 )
         elif match := re.fullmatch(r"Pull request: \S+/(\d+)", said):
             pull = int(match[1])
+        elif said.startswith(_WORDING):
+            delivery = delivery.but(wording=said.removeprefix(_WORDING))
     return delivery.but(scope=tuple(items), found=tuple(found), pull=pull)
 
 
