@@ -201,3 +201,19 @@ def test_two_applications_get_their_own_versions(repo, index):
     repo.commit({"a/requirements.txt": "dep==1\n", "b/requirements.txt": "dep==2\n"})
     run = Run(repo)
     assert [run.says(version("dep"), cwd=folder) for folder in "ab"] == ["1", "2"]
+
+
+def test_the_versions_that_a_change_resolved_hold_for_others_only_once_it_has_landed(repo, index):
+    base = repo.commit(manifest("dep"))
+
+    def proved(files, start):
+        repo.git("switch", "-q", "--detach", start)
+        run = Run(repo)
+        run.worktrees.compare_with(start)
+        return run.says(version("tool"), repo.commit(files))
+
+    assert proved(manifest("dep", "tool") | {"one": ""}, base) == "1"
+    one = repo.head
+    wheel(index, "tool", "2")
+    assert proved(manifest("dep", "tool") | {"other": ""}, base) == "2"
+    assert proved({"next": ""}, one) == "1"

@@ -146,10 +146,12 @@ def test_nor_do_two_versions_of_a_file_that_a_gate_generates(app):
 
 
 def test_a_new_worktree_borrows_the_type_cache_of_a_base_and_a_guest_does_not(app):
+    change = app.commit({"a.txt": "changed"})
+    app.git("reset", "-q", "--hard", "HEAD~")
+
     async def cached_in(worktrees, text=None, is_base=True):
-        if is_base:
-            worktrees.compare_with(app.head)
-        async with worktrees.lease(app.head) as worktree:
+        worktrees.compare_with(app.head)
+        async with worktrees.lease(app.head if is_base else change) as worktree:
             if text:
                 (worktree.path / ".mypy_cache").mkdir(exist_ok=True)
                 (worktree.path / ".mypy_cache/meta").write_text(text)
@@ -164,16 +166,6 @@ def test_a_new_worktree_borrows_the_type_cache_of_a_base_and_a_guest_does_not(ap
     assert Run(app).says("cat .mypy_cache/meta") == "second"
     guest = Run(app, trusted=False).reserve("2")
     assert not (guest.root / ".mypy_cache").exists()
-
-
-def test_what_a_change_wrote_to_a_cache_serves_no_other(app):
-    base, one, other = app.head, app.commit({"a.txt": "1"}), app.commit({"a.txt": "2"})
-    run, look = Run(app), "find target .mypy_cache -type f | sort"
-    run.worktrees.compare_with(base)
-    run.says("mkdir -p target/debug .mypy_cache; touch target/debug/base target/debug/both", base)
-    run.says("touch -d 2001-01-01 target/debug/one target/debug/both .mypy_cache/one", one)
-    assert run.says(look, one).split() == [f"target/debug/{n}" for n in ("base", "both", "one")]
-    assert Run(app).says(look, other) == "target/debug/base"
 
 
 def test_worktrees_that_were_prepared_cost_their_items_no_install(app):

@@ -114,7 +114,9 @@ class Gates:
 
     def _keys(self, commit: str, gates: Sequence[Gate]) -> dict[Gate, str]:
         tree, environment = self.git.tree_of(commit), self.worktrees.environment()
-        return {gate: fingerprint(gate, tree, environment) for gate in gates}
+        # A guard's own commit runs on the caches of the change that it was made from.
+        writer = self.worktrees.writer(commit).tree
+        return {gate: fingerprint(gate, tree, writer, environment) for gate in gates}
 
     @asynccontextmanager
     async def worktree(self, commit: str) -> AsyncIterator[Worktree]:

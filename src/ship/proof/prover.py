@@ -25,6 +25,7 @@ from ship.rules import Rules
 from ship.store.runs import Store
 from ship.tasks import task_group, together
 from ship.workspace.git import Change
+from ship.workspace.lineage import proving
 from ship.workspace.worktrees import Worktrees
 
 type Excuse = Callable[[GateResult, GateResult], bool]
@@ -96,12 +97,17 @@ class Prover:
 
     async def check(self, change: Change, excuse: Excuse = _never) -> Proof:
         """The gates alone."""
-        return await self._check(self._sides(change), excuse)
+        with proving(self._git.tree_of(change.head)):
+            return await self._check(self._sides(change), excuse)
 
     async def early_red(
         self, change: Change, last: Proof | None, excuse: Excuse = _never
     ) -> Proof | None:
         """A red proof that costs no whole run of a slow suite. None says nothing either way."""
+        with proving(self._git.tree_of(change.head)):
+            return await self._early_red(change, last, excuse)
+
+    async def _early_red(self, change: Change, last: Proof | None, excuse: Excuse) -> Proof | None:
         sides = self._sides(change)
         due = self._due(sides)
         slow = [gate for gate in due if early.is_slow(self.gates, gate)]
@@ -122,6 +128,12 @@ class Prover:
         self, change: Change, brief: Brief, excuse: Excuse = _never, *, by_generator: bool = True
     ) -> Proof:
         """The gates, then every guard. Those that run something wait for green gates."""
+        with proving(self._git.tree_of(change.head)):
+            return await self._prove(change, brief, excuse, by_generator)
+
+    async def _prove(
+        self, change: Change, brief: Brief, excuse: Excuse, by_generator: bool
+    ) -> Proof:
         sides = self._sides(change)
         read = partial(
             hard_blocks, self._git, change, self._rules.bundle, by_generator=by_generator

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,9 @@ from ship.workspace.pool import Slot, digest
 from ship.workspace.python_env import Mirror
 from ship.workspace.recipes import matcher
 
+_NOTES = re.compile(r"(.*/)?node_modules/\.(package-lock\.json|yarn-integrity)")
+"""A package manager writes these again whenever it runs."""
+
 
 @dataclass(frozen=True)
 class Installed:
@@ -28,15 +32,17 @@ class Installed:
     files: dict[str, int] = field(default_factory=dict)
     """What set-up left, with each file's change time, which no process can set back."""
     inputs: dict[str, str] = field(default_factory=dict)
-    """The blob of each file that the user's own command read."""
+    """The blob of each tracked file that set-up read."""
     names: str = ""
-    """If that command generated files, a fingerprint of the paths that it could have listed."""
+    """If a `setup` command generated files, a fingerprint of the paths it could have listed."""
     excused: str = ""
     """Set if something is missing. The next run of ship tries again."""
     packages: str = ""
     """A fingerprint of the environment beside the worktree, to which an agent may add."""
     tools: dict[str, dict[str, str]] = field(default_factory=dict)
     """As in `Needs`."""
+    by: str = ""
+    """In a proof's worktree, the tree on whose behalf the installer ran."""
 
 
 class Dependencies:
@@ -90,6 +96,7 @@ class Dependencies:
         earlier = {*self.installed.files, *parents(self.installed.files)}
         stays = self.installed.files if rebuilds else {}
         self.forget()
+        self._watching = False
         self.installed = Installed(tools=needs.tools)
         remove(self.venv.parent)
         installs = self._under("dependencies")
@@ -113,7 +120,7 @@ class Dependencies:
         for name in needs.node_modules:
             if not os.path.lexists(self._tree / name):
                 self._lender.copy_folder(name, self._tree)
-        if needs.command:
+        if needs.installs:
             self._watching = reads.watch(self._tree, needs.files, self._reads.with_suffix(".probe"))
         return before
 
@@ -126,7 +133,7 @@ class Dependencies:
         self, needs: Needs, own: Collection[str], before: Mapping[str, int], whole: bool | None
     ) -> None:
         """Record what set-up left. If it failed (None), only to keep that out of the change."""
-        inputs = self._inputs(needs) if needs.command and self._watching else {}
+        inputs = self._inputs(needs) if self._watching else {}
         for name in (".venv", "venv") if needs.python else ():
             # For gates that name the environment, as in `.venv/bin/pytest`.
             usual = name == ".venv" or (self._lender.project.root / name).exists()
@@ -164,6 +171,18 @@ class Dependencies:
             excused="" if whole else self._excuse(needs),
             packages=digest(python_env.pins(self.venv)),
         )
+
+    def sign(self, writer: str, rebuilt: Installed | None) -> None:
+        """Store the record. Packages that a rebuild has left alone are still their installer's."""
+        installs = self._under("dependencies")
+
+        def packages(installed: Installed) -> dict[str, int]:
+            found = installed.files.items()
+            return {n: time for n, time in found if installs(n) and not _NOTES.fullmatch(n)}
+
+        if rebuilt and self.installed.tree and packages(rebuilt) == packages(self.installed):
+            writer = rebuilt.by
+        self.installed = replace(self.installed, by=writer)
         write_text(self._record, json.dumps(vars(self.installed)))
 
     def is_cache(self, name: str) -> bool:
@@ -176,9 +195,10 @@ class Dependencies:
 
     def _inputs(self, needs: Needs) -> dict[str, str]:
         """Also what it read on earlier runs, since a tool with a cache skips what is unchanged."""
-        earlier = json.loads(_read(self._reads) or "{}").get(needs.command, [])
+        command = needs.command or ""
+        earlier = json.loads(_read(self._reads) or "{}").get(command, [])
         names = sorted({*earlier, *reads.since_watched(self._tree, needs.files)})
-        write_text(self._reads, json.dumps({needs.command: names}))
+        write_text(self._reads, json.dumps({command: names}))
         return {name: needs.files[name] for name in names if name in needs.files}
 
     def _excuse(self, needs: Needs) -> str:

@@ -19,6 +19,8 @@ from ship.workspace.pool import RECORD, Pool, PoolFolder, Slot, cache_of, digest
 DAY = 86_400
 UNUSED_SECONDS = 14 * DAY
 _DOOMED = ".expired"
+_NO_LONGER_USED = ("proof", "reader")
+"""An earlier release had one tool cache for all proofs, and one for all readers."""
 _SETTLING_SECONDS = 60
 """What ship started may write a last file just after the worktree was handed back."""
 
@@ -61,6 +63,10 @@ def expire(own: Pool) -> Expiry:
         except (OSError, ValueError, ShipError) as error:
             expiry.spare(pool.folder, f"it could not be cleared: {error}")
     caches = {cache_of(pool.project) for pool in pools}
+    for shared in (cache / name for cache in sorted(caches) for name in _NO_LONGER_USED):
+        if shared.is_dir():
+            with suppress(OSError):
+                expiry.free("cache", shared)
     # What is installed in a worktree may run from the cache.
     needed = {cache_of(pool.project) for pool in pools if pool.existing()}
     for cache in sorted(set(cache_of(own.project).parent.glob("*/")) - needed):

@@ -56,6 +56,8 @@ class Shell:
     belonging_to: Callable[[Path], AbstractContextManager[None]]
     lent: Collection[str]
     """The files that are neither tracked nor set-up's."""
+    writer: str
+    """The tree whose proof this is. Empty where no proof runs."""
 
     @property
     def tree(self) -> Path:
@@ -64,7 +66,16 @@ class Shell:
     @property
     def keeps_resolutions(self) -> bool:
         """False where an agent works, whose ignored files could steer a resolution."""
-        return not self.slot.is_agents
+        return bool(self.writer)
+
+    def recall(self, needs: Needs, *keys: object) -> bytes | None:
+        """The resolution of the first key that has one from the base or one of its ancestors."""
+        trees = self.lender.lineage.trusted_by(needs.head)
+        return self.lender.resolutions.nearest(keys, trees)
+
+    def keep(self, needs: Needs, key: object, resolution: bytes) -> None:
+        if self.keeps_resolutions and resolution != self.recall(needs, key):
+            self.lender.resolutions.keep(key, resolution, self.writer)
 
     async def run(
         self, command: str, folder: str, env: Mapping[str, str] = {}, title: str = ""
@@ -214,12 +225,11 @@ async def _resolving(shell: Shell, needs: Needs, package: Package, commands: lis
     scope = (name, installed in lender.node_modules and lender.stamp(installed))
     keys = [(scope, n.declarations(package.stack, package.folder)) for n in (needs, needs.base)]
     path = vacated(shell.tree, name)
-    if earlier := lender.resolutions.recall(*keys):
+    if earlier := shell.recall(needs, *keys):
         path.write_bytes(earlier)
     await shell.first_that_works(commands, package.folder)
     if path.resolve() == path and path.is_file():
-        if shell.keeps_resolutions:
-            lender.resolutions.keep(keys[0], path.read_bytes())
+        shell.keep(needs, keys[0], path.read_bytes())
         if not recipes.matcher(lender.every("stable"))(name):
             remove(path)
     return None

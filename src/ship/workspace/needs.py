@@ -44,7 +44,7 @@ class Needs:
     """With the same `key`, an earlier installation serves."""
 
     def __init__(self, lender: Lender, tree: str, head: str) -> None:
-        self._lender, self._head, self.tree = lender, head, tree
+        self._lender, self.head, self.tree = lender, head, tree
         self._git = Git(lender.project.root)
         self._listing = Listing.of(self._git, tree)
         self.files = self._listing.files
@@ -54,16 +54,20 @@ class Needs:
     @cached_property
     def key(self) -> str:
         lender = self._lender
-        installs = bool(self.packages or self.command or self.for_uv)
         lockless = self.for_uv or any(package.recipe.resolution for package in self.packages)
         return digest(
             (self.command, self.packages, self.for_uv, self.tools, self.projects, lender.stacks),
-            installs and (self.manifests, self._listing.submodules, self.releases),
+            self.installs and (self.manifests, self._listing.submodules, self.releases),
             lockless and lender.resolutions.generation,
             self.command and self.surroundings,
             self.python and (self.python.fingerprint(), self.dropped),
             [(name, lender.stamp(name)) for name in self.node_modules],
         )
+
+    @property
+    def installs(self) -> bool:
+        """Whether any command has to run."""
+        return bool(self.packages or self.command or self.for_uv)
 
     @cached_property
     def surroundings(self) -> str:
@@ -74,7 +78,7 @@ class Needs:
     @cached_property
     def base(self) -> Needs:
         """The tree that the change starts from. What was wrong there is not its fault."""
-        start = self._lender.lineage.base_of(self._head)
+        start = self._lender.lineage.base_of(self.head)
         tree = self._git.tree_of(start)
         if tree == self.tree:
             return self

@@ -26,7 +26,7 @@ from ship.workspace.leftovers import remove
 PATIENCE_SECONDS = 5
 _INSTALL_TIME = "install-seconds"
 _PLACE = "place"
-_SLOT = re.compile(r"(guest-)?(build|proof|read|draft|visit)-\d+")
+_SLOT = re.compile(r"(fresh-)?(guest-)?(build|proof|read|draft|visit)-\d+")
 RECORD = "pool.json"
 """In a repository's cache. It names the pool, and its time is that of the last use."""
 PORTS_EACH = 20
@@ -38,7 +38,7 @@ def digest(*facts: object) -> str:
 
 
 def cache_of(project: Project) -> Path:
-    """Holds all that the sandbox's tools have downloaded and built for this repository."""
+    """Holds the generators' tool caches for this repository, and the saved ones of its bases."""
     return caches.named("tools", project.git_dir)
 
 
@@ -66,6 +66,15 @@ class Slot:
     def is_agents(self) -> bool:
         """Whether a generator writes here."""
         return self.kind.endswith("build")
+
+    @property
+    def is_for_proofs(self) -> bool:
+        return self.kind.endswith("proof")
+
+    @property
+    def cache(self) -> Path:
+        """The tool caches of a proof or a reader, which no other worktree's commands can write."""
+        return self.folder / "cache"
 
     @property
     def scratch(self) -> Path:

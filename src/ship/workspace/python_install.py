@@ -30,7 +30,7 @@ class PythonInstall:
 
     async def run(self) -> bool:
         """False if something could not be installed, and the change is not to blame."""
-        needs, wanted, resolutions = self._needs, self._wanted, self._shell.lender.resolutions
+        needs, wanted = self._needs, self._wanted
         if wanted.locked and not self._venv.is_dir():
             return False  # The user's own packages stand in.
         if not self._venv.is_dir():
@@ -41,14 +41,13 @@ class PythonInstall:
         requirements = [each for each in wanted.requirements if each.name not in self._fixed]
         scope = (wanted.folder, needs.python and needs.python.fingerprint())
         own, base = ((scope, n.declarations("python", wanted.folder)) for n in (needs, needs.base))
-        self._pins = json.loads(resolutions.recall(own, base) or "{}")
+        self._pins = json.loads(self._shell.recall(needs, own, base) or "{}")
         at_base = None if wanted.locked else needs.lacking_at_base("python", wanted.folder)
         with python_env.users_packages_shown(self._venv):
             await self._install(requirements, self._excusable(at_base))
-        if self._shell.keeps_resolutions:
-            resolutions.keep(own, json.dumps(self._pins | python_env.pins(self._venv)).encode())
-            if not wanted.locked:
-                needs.report_lacking("python", wanted.folder, [*map(str, self._lacking)])
+        self._shell.keep(needs, own, json.dumps(self._pins | python_env.pins(self._venv)).encode())
+        if self._shell.keeps_resolutions and not wanted.locked:
+            needs.report_lacking("python", wanted.folder, [*map(str, self._lacking)])
         return not self._lacking
 
     def _excusable(self, lacking_at_base: list[str] | None) -> set[Requirement]:

@@ -15,7 +15,7 @@ from ship.workspace.pool import digest
 from ship.workspace.python_install import PythonInstall
 from ship.workspace.threads import whole
 
-__all__ = ["BuildFailed", "SetupFailed", "set_up"]
+__all__ = ["BuildFailed", "SetupFailed", "build_tree", "install_tree"]
 
 _OLDER_PYTHONS_TO_TRY = 2
 _NO_BUILD = re.compile(
@@ -24,9 +24,10 @@ _NO_BUILD = re.compile(
 )
 
 
-async def set_up(
+async def install_tree(
     shell: Shell, dependencies: Dependencies, build: Build, tree: str, head: str
-) -> None:
+) -> Needs:
+    """What the tree needs, once that is installed."""
     lender, too_new = shell.lender, shell.lender.too_new["python"]
     failures: list[SetupFailed] = []
     while True:
@@ -47,10 +48,10 @@ async def set_up(
                 raise failures[0] from None
     if failures:
         series = versions.shown(lender.too_new["python"])
-        lender.resolutions.keep("too new", series.encode())
+        if needs.base is needs:
+            lender.resolutions.keep("too new", series.encode())
         lender.say(f"A dependency cannot be built on Python {series}, so ship uses an older one.")
-    if lender.preparation.build:
-        await _build(shell, dependencies, build, needs)
+    return needs
 
 
 def _step_back(lender: Lender, needs: Needs, head: str) -> bool:
@@ -58,6 +59,8 @@ def _step_back(lender: Lender, needs: Needs, head: str) -> bool:
     used = [release.version for (_, stack), release in needs.releases.items() if stack == "python"]
     if not used or needs.declarations("python", ".") != needs.base.declarations("python", "."):
         return False
+    if needs.base is not needs and needs.lacking_at_base("python", ".") is not None:
+        return False  # The base has been installed on this version.
     lender.too_new["python"] = max(used)[:2]
     return Needs(lender, needs.tree, head).releases != needs.releases
 
@@ -68,8 +71,8 @@ async def _install(shell: Shell, dependencies: Dependencies, needs: Needs) -> No
     rebuilds = await whole(
         lambda: not siblings.copies(shell.slot) and dependencies.only_rebuilds(needs)
     )
+    earlier = dependencies.installed
     before = await whole(lambda: dependencies.prepare(needs, own, rebuilds))
-    runs = bool(needs.command or needs.packages or needs.for_uv)
     complete, start = None, time.monotonic()
     try:
         outcomes = []
@@ -84,17 +87,20 @@ async def _install(shell: Shell, dependencies: Dependencies, needs: Needs) -> No
             outcomes.append(await PythonInstall(shell, needs, wanted, dependencies.venv).run())
         await whole(lambda: siblings.seal(shell.slot))
         complete = all(outcomes)
-        if runs and not shell.slot.install_time.exists():
+        if needs.installs and not shell.slot.install_time.exists():
             write_text(shell.slot.install_time, str(time.monotonic() - start))
     finally:
         await whole(lambda: dependencies.seal(needs, own, before, complete))
-        if runs:
+        await whole(lambda: dependencies.sign(shell.writer, earlier if rebuilds else None))
+        if needs.installs:
             # Set-up may rewrite a lock file, and what is proved must be what is committed.
             await whole(lambda: shell.edits(needs.tree, True))
 
 
-async def _build(shell: Shell, dependencies: Dependencies, build: Build, needs: Needs) -> None:
+async def build_tree(shell: Shell, dependencies: Dependencies, build: Build, needs: Needs) -> None:
     lender, own = shell.lender, {*shell.lent, *needs.files}
+    if not lender.preparation.build:
+        return
     key = await whole(lambda: digest(needs.key, lender.preparation.build, needs.surroundings))
     if await whole(lambda: build.serves(key, needs.tree)):
         return

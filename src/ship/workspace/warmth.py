@@ -1,6 +1,5 @@
 """Tool caches that outlive a reset: lent to new worktrees, and never misled by a file's time.
 
-Only what a base wrote outlives the item that it was written for.
 mypy takes a file of the same size, written in the same second, for the same file.
 """
 
@@ -14,14 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ship.text import read_text, write_text
 from ship.workspace.leftovers import emptied, remove, walk
 from ship.workspace.pool import Slot, lock
 
-BASE = "a base"
-
 _READ_BY_MYPY = (".py", ".pyi")
 _STAMPS = "stamps.json"
+_KEPT_SEEDS = 4
 
 Found = Iterable[tuple[str, os.stat_result]]
 
@@ -64,27 +61,7 @@ def tell_apart(slot: Slot, tracked: Collection[str]) -> None:
                 os.utime(path, (old.second + 1, old.second + 1), follow_symlinks=False)
 
 
-def hand_over(slot: Slot, caches: Collection[str], seeds: Sequence[str], to: str) -> None:
-    """Undo the last user's writes to these caches, unless it was a base. `to` is the next user.
-
-    A small cache goes back to the seed. In the others, an item may keep what it wrote itself.
-    """
-    record, mark = slot.folder / "cache-user", slot.folder / "cache-mark"
-    last = read_text(record)
-    if last != BASE:
-        since = mark.stat().st_ctime_ns if mark.exists() else 0
-        small = [cache for cache in caches if Path(cache).name in seeds]
-        dropped = [cache for cache in small if _drop_newer(slot.tree / cache, since)]
-        for cache in caches if last != to else ():
-            _drop_newer(slot.tree / cache, since)
-        if dropped or not small:
-            borrow(slot)
-    if last != to:
-        mark.touch()
-    write_text(record, to)
-
-
-def _drop_newer(cache: Path, since: int) -> bool:
+def drop_newer(cache: Path, since: int) -> bool:
     """By change time, which no process can set back. True if there was any such file."""
     found = walk(cache, lambda _: False)
     newer = [name for name, s in found if s.st_ctime_ns > since and not stat.S_ISDIR(s.st_mode)]
@@ -93,8 +70,8 @@ def _drop_newer(cache: Path, since: int) -> bool:
     return bool(newer)
 
 
-def lend(slot: Slot, seeds: Sequence[str]) -> None:
-    """What the gates of a base have just written to these caches becomes the seed."""
+def lend(slot: Slot, seeds: Sequence[str], tree: str) -> None:
+    """What the gates of a base have just written to these caches becomes its tree's seed."""
     paths = {name: slot.tree / name for name in seeds}
     own = [name for name, path in paths.items() if path.is_dir() and path.resolve() == path]
     files = (status for name in own for _, status in walk(paths[name], lambda _: False))
@@ -106,17 +83,20 @@ def lend(slot: Slot, seeds: Sequence[str]) -> None:
             shutil.copytree(paths[name], draft / "base" / name, symlinks=True)
         remember(draft, walk(slot.tree, own.__contains__), slot.settled_at)
         with lock(_seed(slot).with_suffix(".lock")):
-            remove(_seed(slot))
-            draft.rename(_seed(slot))
+            _seed(slot).mkdir(exist_ok=True)
+            for old in (*_seeds(slot)[_KEPT_SEEDS - 1 :], _seed(slot) / tree):
+                remove(old)
+            draft.rename(_seed(slot) / tree)
     remove(draft)
 
 
-def borrow(slot: Slot) -> None:
-    """The seed, in place of what the worktree has."""
-    seed, draft = _seed(slot), slot.folder / "seed"
-    if not (seed / "base").exists():
-        return
-    with lock(seed.with_suffix(".lock")):
+def borrow(slot: Slot, trees: Collection[str] | None = None) -> None:
+    """The newest seed, or that of one of these trees, in place of what the worktree has."""
+    draft = slot.folder / "seed"
+    with lock(_seed(slot).with_suffix(".lock")):
+        fitting = (s for s in _seeds(slot) if trees is None or s.name in trees)
+        if not (seed := next((s for s in fitting if (s / "base").exists()), None)):
+            return
         shutil.copy(seed / _STAMPS, slot.folder)
         remove(draft)
         shutil.copytree(seed / "base", draft, symlinks=True)
@@ -127,6 +107,11 @@ def borrow(slot: Slot) -> None:
 
 def _seed(slot: Slot) -> Path:
     return slot.folder.with_name("seed")
+
+
+def _seeds(slot: Slot) -> list[Path]:
+    """Newest first."""
+    return sorted(_seed(slot).glob("*"), key=os.path.getmtime, reverse=True)
 
 
 def _stamps(folder: Path) -> list[Stamp]:
