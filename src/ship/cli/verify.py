@@ -40,6 +40,9 @@ def command(
     no_grade: Annotated[
         bool, typer.Option("--no-grade", help="Gates and guards only. Needs no model.")
     ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Use no cache: install, build and run everything anew.")
+    ] = False,
     allow: Allow = None,
     waive: Waive = None,
     allow_red_base: AllowRedBase = False,
@@ -62,7 +65,7 @@ def command(
     project, allowed = Project.find(), guards(allow)
     terminal = Terminal(json, yes, no_input)
     options = Options(waive=tuple(waive or ()), allow_red_base=allow_red_base)
-    judge = partial(verify, grade=not no_grade, options=options)
+    judge = partial(verify, grade=not no_grade, options=options, fresh=fresh)
 
     async def here(session: Session, chosen: target.Target) -> Verified:
         return await judge(session, chosen, brief_for(session, chosen, brief, allowed))

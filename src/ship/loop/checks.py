@@ -21,6 +21,7 @@ from ship.proof.rendering import left_out_lines
 from ship.proof.results import Gate, GateKind, GateResult, Proof
 from ship.proof.trial import CannotFail, Tried
 from ship.proof.trial_records import without_vouched
+from ship.store.runs import Store
 from ship.text import suggestion
 from ship.workspace.git import Change
 from ship.workspace.sandbox import Purpose
@@ -37,16 +38,19 @@ class Checks:
         scaffolding: bool = False,
         paths: Sequence[str] | None = None,
         may_plan: bool = False,
+        store: Store | None = None,
     ) -> None:
         """With `paths`, only the gates that a change to them would run are put on trial.
 
         `may_plan` lets the planner propose a recipe if no inferred test command works.
+        `store` holds what is remembered about gates, if the session's is not to.
         """
         self._may_plan = may_plan
         self._session, self._waivers, self._paths = session, waivers, paths
         self.scaffolding = scaffolding
         """The first change sets the gates up, so they come from the tree on trial."""
-        parts = (session.project, session.rules, session.store, session.emit, session.worktrees)
+        store = store or session.store
+        parts = (session.project, session.rules, store, session.emit, session.worktrees)
         self._prover = Prover(*parts, inference.gates)
         self._first = self._inference = inference = without_vouched(inference, session.settings)
         self._is_tried = scaffolding

@@ -1,6 +1,10 @@
 """Proving and grading a change that anyone made: the loop, entered at "prove"."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ship.backends.protocol import NoReply, Role
 from ship.brief import Brief, Guard
@@ -17,6 +21,7 @@ from ship.loop.waivers import Waivers
 from ship.proof.infer import Inference, infer
 from ship.proof.receipt import Receipt, Result
 from ship.proof.results import GateKind
+from ship.store.runs import Store
 from ship.text import fenced, one_line, trimmed
 from ship.workspace.git import Change
 from ship.workspace.sandbox import Purpose, require_sandbox
@@ -36,6 +41,7 @@ async def verify(
     *,
     grade: bool,
     options: Options,
+    fresh: bool = False,
 ) -> Verified:
     change = target.change
     if session.git.tree_of(change.base) == session.git.tree_of(change.head):
@@ -52,9 +58,9 @@ async def verify(
         text = f"These untracked files are part of it{sent}. Ignore any that should not be:{names}"
         session.emit(Note(text, warning=grade))
     id = session.store.new_id("verify")
-    with session.owning(id):
+    with session.owning(id), _without_caches(session) if fresh else nullcontext() as store:
         session.emit(Stepped(brief.title, "prove"))
-        checks = await checks_of_the_base(session, change, options, may_plan=grade)
+        checks = await checks_of_the_base(session, change, options, may_plan=grade, store=store)
         checks.say_what_is_red()
         proof, red_base = await checks.verify(change, brief)
         verdict, unscored = None, {}
@@ -68,6 +74,16 @@ async def verify(
         start.close(session, id)
         session.store.forget(id)
     return Verified(receipt.model_copy(update=unscored), red_base)
+
+
+@contextmanager
+def _without_caches(session: Session) -> Iterator[Store]:
+    """Yields a blank store for the gates. The warm worktrees and results stay as they are."""
+    with (
+        tempfile.TemporaryDirectory(prefix="ship-fresh-") as folder,
+        session.worktrees.afresh(Path(folder)),
+    ):
+        yield Store(session.project.state, Path(folder, "runs.db"))
 
 
 def brief_for(
@@ -113,7 +129,12 @@ def brief_for(
 
 
 async def checks_of_the_base(
-    session: Session, change: Change, options: Options, *, may_plan: bool = False
+    session: Session,
+    change: Change,
+    options: Options,
+    *,
+    may_plan: bool = False,
+    store: Store | None = None,
 ) -> Checks:
     """A change cannot choose its own gates, but it may bring the first test gate."""
     inference, first_gates = await _inferred_at(session, change.base), False
@@ -124,7 +145,13 @@ async def checks_of_the_base(
     waivers = Waivers(session, options.waive, every=options.allow_red_base)
     paths = session.git.paths(change)
     checks = Checks(
-        session, inference, waivers, scaffolding=first_gates, paths=paths, may_plan=may_plan
+        session,
+        inference,
+        waivers,
+        scaffolding=first_gates,
+        paths=paths,
+        may_plan=may_plan,
+        store=store,
     )
     checks.require_known(options.waive)
     await checks.preflight(change.base)

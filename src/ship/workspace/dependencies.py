@@ -51,6 +51,7 @@ class Dependencies:
         self._record, self._reads = slot.folder / "installed.json", slot.folder / "reads.json"
         self._is_agents = slot.is_agents
         self._watching = False
+        self._in_git = lender.project.git_dir / "worktrees" / slot.name
         self.venv = slot.folder / "python" / "venv"
         self.installed = Installed(**json.loads(_read(self._record) or "{}"))
 
@@ -121,7 +122,9 @@ class Dependencies:
             if not os.path.lexists(self._tree / name):
                 self._lender.copy_folder(name, self._tree)
         if needs.installs:
-            self._watching = reads.watch(self._tree, needs.files, self._reads.with_suffix(".probe"))
+            probe = self._reads.with_suffix(".probe")
+            self._watching = reads.watch(self._tree, needs.files, probe)
+            self._watching &= reads.watch(self._in_git, ["HEAD"], self._in_git / "ship-probe")
         return before
 
     def touch_projects(self, needs: Needs) -> None:
@@ -159,7 +162,9 @@ class Dependencies:
         derived = needs.is_tied_to_source or any(
             python_env.holds_copy(v, self._tree) for v in venvs
         )
-        derived |= built != bytecode and not (needs.command and self._watching)
+        # Through git, a command can read any file without opening it.
+        is_seen = self._watching and not reads.since_watched(self._in_git, ["HEAD"])
+        derived |= built != bytecode and not (needs.command and is_seen)
         self.installed = replace(
             self.installed,
             key="" if whole is None else needs.key,

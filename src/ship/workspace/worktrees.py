@@ -1,8 +1,8 @@
 """Warm worktrees: one for each item being built, and others in which changes are proved."""
 
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
 from ship.events import Emit
@@ -15,6 +15,7 @@ from ship.workspace.lent import Lender
 from ship.workspace.lineage import Writer
 from ship.workspace.pool import Pool, Slot, digest
 from ship.workspace.preparation import Preparation
+from ship.workspace.resolutions import Resolutions
 from ship.workspace.sandbox import Purpose
 from ship.workspace.threads import whole
 from ship.workspace.worktree import Worktree
@@ -55,6 +56,23 @@ class Worktrees:
     def compare_with(self, base: str) -> None:
         """Set-up forgives a change only what is also wrong at its base."""
         self._lender.bases.add(base)
+
+    @contextmanager
+    def afresh(self, folder: Path) -> Iterator[None]:
+        """Worktrees that take nothing from earlier runs or from the base, and are gone afterwards.
+
+        `folder` is an empty one. Enter this before any worktree is used.
+        """
+        lender, self._prefix = self._lender, f"fresh-{self._prefix}"
+        lender.lineage.fresh, lender.resolutions = lender.run, Resolutions(folder / "resolved")
+        try:
+            yield
+        finally:
+            for slot in self._pool.existing():
+                if slot.kind.startswith("fresh-"):
+                    with self._pool.unheld(slot) as free:
+                        if free:
+                            self._pool.delete(slot)
 
     def writer(self, commit: str) -> Writer:
         return self._lender.lineage.writer(commit)
