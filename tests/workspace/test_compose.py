@@ -16,7 +16,9 @@ REAL_ENGINE = os.getenv("SHIP_TEST_DOCKER_HOST")
 
 def look(folder):
     since = time.time() - 60
-    return compose.projects(lambda path: path.is_relative_to(folder), "given".__eq__, since)
+    return compose.projects(
+        lambda path: path.is_relative_to(folder), "given".__eq__, since, lambda _: False
+    )
 
 
 def take_down(folder):
@@ -47,6 +49,12 @@ def test_a_project_shared_with_another_checkout_loses_only_its_own_containers(en
 
 def test_a_volume_from_before_the_work_began_is_spared(engine, tmp_path):
     engine.up("app", tmp_path, made=datetime(2020, 1, 1, tzinfo=UTC))
+    take_down(tmp_path)
+    assert engine.everything == ["app_data"]
+
+
+def test_a_volume_that_was_there_before_the_containers_is_spared(engine, tmp_path):
+    engine.containers[engine.up("app", tmp_path)]["Created"] = time.time() + 600
     take_down(tmp_path)
     assert engine.everything == ["app_data"]
 
@@ -87,6 +95,6 @@ def test_on_a_real_engine(tmp_path, monkeypatch):
         subprocess.run([*command, "up", "-d"], cwd=tmp_path, check=True)
         [project] = take_down(tmp_path)
         assert str(project) == f"compose project {name} (1 container, 1 network, 1 volume)"
-        assert compose.projects(lambda _: False, name.__eq__, 0) == compose.Projects(())
+        assert compose.projects(lambda _: False, name.__eq__, 0, bool) == compose.Projects(())
     finally:
         subprocess.run([*command, "down", "-v"], cwd=tmp_path)

@@ -1,5 +1,6 @@
 """Finding and taking down the compose projects that were started from a folder."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,8 @@ from ship.workspace.teardown import Within
 
 ANSWER_SECONDS = 10
 STOP_SECONDS = 10
+UP_SECONDS = 60
+"""How long before its first container `docker compose up` may make a volume."""
 
 _PROJECT = "com.docker.compose.project"
 _FOLDER = "com.docker.compose.project.working_dir"
@@ -56,11 +59,14 @@ class Projects:
     unseen: tuple[str, ...] = ()
 
 
-def projects(within: Within, given: Callable[[str], bool], since: float) -> Projects:
+def projects(
+    within: Within, given: Callable[[str], bool], since: float, named: Callable[[str], bool]
+) -> Projects:
     """Those with a container from a wanted folder, or with a name that ship has `given` to one.
 
-    Only containers record their folder, and checkouts in folders of one name share a project. So
-    a volume is the folder's only if the name is its own, or the volume was made `since` then.
+    Only containers record their folder, and checkouts can share a project. So under any other name
+    a volume is the folder's only if no checkout would pick that name, by its folder or because it
+    is `named` there, and the volume was made `since` then, together with the containers.
     """
     try:
         with _engine() as api:
@@ -76,8 +82,10 @@ def projects(within: Within, given: Callable[[str], bool], since: float) -> Proj
         own = [c["Id"] for c in every if (folder := _folder(c)) and within(folder)]
         alone = len(own) == len(every)
         if own or (alone and given(name)):
+            shared = any(name == _default_name(c) for c in every) or named(name)
+            began = max(since, min((c.get("Created", 0) for c in every), default=0) - UP_SECONDS)
             data = {
-                volume["Name"]: alone and (given(name) or not _predates(volume, since))
+                volume["Name"]: alone and (given(name) or not (shared or _predates(volume, began)))
                 for volume in volumes.get(name, [])
             }
             project = ComposeProject(
@@ -133,7 +141,12 @@ def _folder(container: _Listed) -> Path | None:
     return folder.resolve() if folder.is_absolute() else None
 
 
+def _default_name(container: _Listed) -> str:
+    folder = Path(container["Labels"].get(_FOLDER, "")).name
+    return re.sub(r"[^a-z0-9_-]", "", folder.lower()).lstrip("_-")
+
+
 def _predates(volume: _Listed, moment: float) -> bool:
     made = volume.get("CreatedAt")
     # The engine rounds down to whole seconds.
-    return bool(made and datetime.fromisoformat(made).timestamp() + 1 < moment)
+    return not made or datetime.fromisoformat(made).timestamp() + 1 < moment

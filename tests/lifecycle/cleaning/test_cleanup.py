@@ -292,6 +292,15 @@ def test_a_file_saved_by_a_stopping_process_keeps_the_worktree(work, serve):
     assert work.there == (True, True)
 
 
+def test_a_volume_that_the_users_checkout_may_share_is_spared(calc, work, engine):
+    calc.commit({"compose.yaml": "name: shop\n", ".gitignore": ".env\n"})
+    calc.write({".env": "COMPOSE_PROJECT_NAME=mine\n"})
+    for name in (work.tree.name, "shop", "mine", "scratch"):
+        engine.up(name, work.tree)
+    assert len(work.merge().clean()["spared"]) == 3
+    assert engine.everything == ["mine_data", f"{work.tree.name}_data", "shop_data"]
+
+
 def test_a_database_that_will_not_stop_keeps_the_worktree(work, engine):
     engine.up("ours", work.merge().tree)
     engine.refusing = "POST"

@@ -27,7 +27,7 @@ def orphans(pool: Pool, checkouts: list[Linked]) -> Sweep:
         )
 
     processes = teardown.running(removed)
-    projects = compose.projects(removed, given, since=float("inf"))
+    projects = compose.projects(removed, given, float("inf"), named=lambda _: True)
     found = [*map(_process, processes.found), *map(_project, projects.found)]
     return Sweep(tuple(found), (*processes.unseen, *projects.unseen))
 

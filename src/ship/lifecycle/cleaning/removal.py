@@ -115,6 +115,7 @@ class Removal:
             lambda path: path.is_relative_to(slot.folder),
             lambda name: name == slot.name,
             item.started if item else float("inf"),
+            self._is_named,
         )
         self.unseen += seen.unseen
         for project in seen.found:
@@ -123,6 +124,15 @@ class Removal:
             self._note(Did.STOPPED, str(project))
             for volume in project.shared_volumes:
                 self._note(Did.SPARED, f"volume {volume}, which another checkout may use")
+
+    def _is_named(self, project: str) -> bool:
+        """Whether a compose file, a script or a variable may give the user's checkout this name."""
+        git, search = self.desk.session.git, ("grep", "--quiet", "-iwF", "-e", project)
+        in_env = ("--no-index", "--", ":(glob).env*", ":(glob)*/.env*", ":(glob)*compose*")
+        found = (
+            git.attempt(*search, *where).returncode != 1 for where in (["--untracked"], in_env)
+        )
+        return project == os.getenv("COMPOSE_PROJECT_NAME") or any(found)
 
     def _return_to_base(self, checkout: Path, base: Base) -> None:
         git = Git(checkout)
