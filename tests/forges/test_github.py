@@ -12,7 +12,7 @@ from ship.services.github_token import find_token
 from ship.services.origin import parse
 from ship.services.remote import NotFound, Refused, Unavailable
 from ship.workspace import secrets
-from tests.support.github import ACTIONS
+from tests.support.github import ACTIONS, app_id
 from tests.support.github import github_world as github_world
 from tests.support.github_graphql import answer
 from tests.support.github_objects import PullRequestParameters, RequiredStatusChecksParameters
@@ -112,6 +112,24 @@ def test_checks_that_are_still_to_come_are_not_green(world, forge):
     assert read(forge).conflicts is None
     world.job(pushed, "build", "FAILURE")
     assert states(forge) == [("build", FAILED)]
+
+
+@pytest.mark.parametrize("by_ruleset", [True, False])
+def test_a_required_check_counts_only_from_the_app_that_must_report_it(world, forge, by_ruleset):
+    if by_ruleset:
+        required = [{"context": "scan", "integrationId": app_id("scanner")}]
+        parameters = RequiredStatusChecksParameters(
+            requiredStatusChecks=required, strictRequiredStatusChecksPolicy=False
+        )
+        world.add_rule("REQUIRED_STATUS_CHECKS", parameters)
+    else:
+        world.protect(checks=["scan"])
+        required = [{"context": "scan", "app": {"databaseId": app_id("scanner")}}]
+        world.hub.protections["main"]["requiredStatusChecks"] = required
+    world.job(world.head, "scan", "SUCCESS")
+    assert states(forge) == [("scan", PASSED), ("scan", PENDING)]
+    world.job(world.head, "scan", "SUCCESS", app="scanner")
+    assert states(forge) == [("scan", PASSED), ("scan", PASSED)]
 
 
 def test_a_failed_job_has_a_log_and_is_rerun(world, forge):

@@ -48,6 +48,10 @@ def github_world(request):
     return enter(request, "github")
 
 
+def app_id(slug):
+    return sum(slug.encode())
+
+
 class GitHubWorld(ForgeWorld):
     """An organisation's repository: ME is an admin, and STRANGER a member who may only read."""
 
@@ -187,7 +191,7 @@ class GitHubWorld(ForgeWorld):
             suite = objects.CheckSuite(
                 self.hub,
                 status="COMPLETED" if conclusion else "QUEUED",
-                app={"slug": app},
+                app={"slug": app, "databaseId": app_id(app)},
                 workflowRun=run if app == "github-actions" else None,
             )
             return self.hub.add_job(commit, name, conclusion, suite=suite, log=log)

@@ -1,6 +1,6 @@
 """A commit's check runs and statuses on GitHub, as one list of checks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ship.forges.protocol import Check, CheckState
 from ship.nested import Json, dig
@@ -13,7 +13,7 @@ CONTEXTS = Listing(
     ... on StatusContext { context state description targetUrl createdAt }
     ... on CheckRun {
       databaseId name status conclusion title detailsUrl startedAt
-      checkSuite { id status app { slug } workflowRun { event workflow { name } } }
+      checkSuite { id status app { slug databaseId } workflowRun { event workflow { name } } }
     }
     """,
 )
@@ -37,6 +37,20 @@ def checks(contexts: Sequence[Json]) -> tuple[Check, ...]:
         and each["checkSuite"]["status"] != "COMPLETED"
     }
     return (*found, *running.values())
+
+
+def owed(
+    pinned: Collection[tuple[str, int]], contexts: Sequence[Json], *, blocked: bool
+) -> Iterator[Check]:
+    """The required checks that have been reported, but not by the app that has to report them.
+
+    A plain status does not say which app set it, so it counts unless GitHub has the merge blocked.
+    """
+    for name, app in pinned:
+        namesakes = [each for each in contexts if name == (each.get("name") or each["context"])]
+        apps = {dig(each, "checkSuite", "app", "databaseId") for each in namesakes}
+        if apps and app not in apps and (blocked or None not in apps):
+            yield Check(name, CheckState.PENDING, summary="The required app has not reported it.")
 
 
 def _identity(context: Json) -> tuple[object, ...]:

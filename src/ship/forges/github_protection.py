@@ -12,7 +12,7 @@ RULES = Listing(
     type
     parameters {{
       ... on RequiredStatusChecksParameters {{
-        strictRequiredStatusChecksPolicy requiredStatusChecks {{ context }}
+        strictRequiredStatusChecksPolicy requiredStatusChecks {{ context integrationId }}
       }}
       ... on PullRequestParameters {{
         requiredApprovingReviewCount
@@ -23,11 +23,12 @@ RULES = Listing(
 )
 _CLASSIC = "requiredApprovingReviewCount requiredStatusCheckContexts requiresLinearHistory"
 _SWITCHES = "requiresApprovingReviews requiresStatusChecks requiresStrictStatusChecks"
+_APPS = "requiredStatusChecks { context app { databaseId } }"
 
 # refUpdateRule leaves out what the viewer may bypass, and only admins see branchProtectionRule.
 BRANCH = f"""
 refUpdateRule {{ {_CLASSIC} }}
-branchProtectionRule {{ {_CLASSIC} {_SWITCHES} }}
+branchProtectionRule {{ {_CLASSIC} {_SWITCHES} {_APPS} }}
 {RULES.page()}
 """
 REPOSITORY = "mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed"
@@ -63,6 +64,19 @@ def protection(repository: Json, branch: Json, rules: Sequence[Json]) -> Protect
         queue="MERGE_QUEUE" in kinds,
         methods=_methods(repository, parameters, linear),
     )
+
+
+def pinned(branch: Json, rules: Sequence[Json]) -> set[tuple[str, int]]:
+    """The required checks that only one app may report, each with that app's id."""
+    classic = branch.get("branchProtectionRule") or {}
+    sources = [rule["parameters"] or {} for rule in rules]
+    sources += [classic] if classic.get("requiresStatusChecks") else []
+    return {
+        (check["context"], app)
+        for source in sources
+        for check in source.get("requiredStatusChecks") or ()
+        if (app := check.get("integrationId") or dig(check, "app", "databaseId"))
+    }
 
 
 def _methods(repository: Json, parameters: Sequence[Json], linear: bool) -> tuple[Method, ...]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ship.forges import github_protection
-from ship.forges.github_checks import COMMIT, CONTEXTS, checks
+from ship.forges.github_checks import COMMIT, CONTEXTS, checks, owed
 from ship.forges.protocol import (
     Check,
     CheckState,
@@ -55,6 +55,7 @@ _AT_ONCE = 33
 class _Base:
     protection: Protection
     checks: tuple[Check, ...]
+    pinned: set[tuple[str, int]]
 
 
 def subject(number: int) -> str:
@@ -106,7 +107,7 @@ class PullReader:
         for node in found:
             for listing in (LABELS, _COMMENTS, _REVIEWS):
                 node[listing.field] = await self._whole(node, listing, node)
-            node["checks"] = await self._head_checks(node)
+            node["contexts"] = await self._head_contexts(node)
         if found:
             await self._deepen(repository, found)
         return found
@@ -159,26 +160,27 @@ class PullReader:
         rules = await self._github.whole(within, github_protection.RULES, branch)
         return _Base(
             github_protection.protection(repository, branch, rules),
-            await self._checks(branch.get("target") or {}),
+            checks(await self._contexts(branch.get("target") or {})),
+            github_protection.pinned(branch, rules),
         )
 
-    async def _head_checks(self, node: Json) -> tuple[Check, ...]:
+    async def _head_contexts(self, node: Json) -> list[Json] | None:
+        """None while GitHub is taking in a push."""
         head = node["headRefOid"]
         for each in nodes(node["commits"]):
             if each["commit"]["oid"] == head:
-                return await self._checks(each["commit"])
+                return await self._contexts(each["commit"])
         # Just after a push, the list of commits still ends with the old head.
         selection = f"object(oid: {literal(head)}) {{ ... on Commit {{ {COMMIT} }} }}"
         found = await self._github.read([self._github.root], selection, hidden=_HIDDEN)
-        waiting = Check("GitHub", CheckState.PENDING, summary="It is taking in the last push.")
-        return await self._checks(found["object"] or {}) or (waiting,)
+        return await self._contexts(found["object"] or {}) or None
 
-    async def _checks(self, commit: Json) -> tuple[Check, ...]:
+    async def _contexts(self, commit: Json) -> list[Json]:
         if not (rollup := commit.get("statusCheckRollup")):
-            return ()
+            return []
         place = (f"object(oid: {literal(commit['oid'])})", "... on Commit", "statusCheckRollup")
         within = [self._github.root, *place]
-        return checks(await self._github.whole(within, CONTEXTS, rollup, hidden=_HIDDEN))
+        return await self._github.whole(within, CONTEXTS, rollup, hidden=_HIDDEN)
 
     def _pull(self, node: Json) -> Pull:
         comment, base = self._people.comment, node["base"]
@@ -200,7 +202,7 @@ class PullReader:
                 queue=base.protection.queue or node.get("isMergeQueueEnabled", False),
             ),
             review_owed=node["reviewDecision"] == "REVIEW_REQUIRED",
-            checks=node["checks"],
+            checks=_head_checks(node),
             base_checks=base.checks,
             reviews=tuple(
                 Review(Stance[each["state"]], dig(each, "commit", "oid") or "", comment(each))
@@ -220,6 +222,13 @@ class PullReader:
             comments=tuple(map(comment, node["comments"])),
             labels=tuple(label["name"] for label in node["labels"]),
         )
+
+
+def _head_checks(node: Json) -> tuple[Check, ...]:
+    if (contexts := node["contexts"]) is None:
+        return (Check("GitHub", CheckState.PENDING, summary="It is taking in the last push."),)
+    blocked = node["mergeStateStatus"] == "BLOCKED" and node["reviewDecision"] in (None, "APPROVED")
+    return (*checks(contexts), *owed(node["base"].pinned, contexts, blocked=blocked))
 
 
 def _details(node: Json, *, base: bool, threads: bool) -> str:
