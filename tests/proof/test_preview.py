@@ -55,6 +55,31 @@ def test_the_app_is_captured_and_the_browser_reaches_nothing_else(repo, tmp_path
     assert Image.open(film).n_frames > 2
 
 
+@needs_chromium
+def test_a_picture_of_a_secret_is_withheld(repo, tmp_path):
+    secret = "horse-battery-staple-41"
+    repo.commit(
+        {
+            ".gitignore": ".env\n",
+            ".worktreeinclude": ".env\n",
+            "index.html": page(
+                '<iframe loading="lazy" src="/" style="margin-top:9999px"></iframe>'
+            ),
+            "debug.html": '<iframe src="/env.txt"></iframe>',
+        }
+    )
+    repo.write({".env": f"DB_PASSWORD={secret}\nAPP_NAME=Calculator\n"})
+    steps = [{"fill": "#name", "text": secret}, {"fill": "#name", "text": "Ada"}]
+    serve, to = f"cp .env env.txt; {SERVE}", tmp_path / "to"
+
+    done = captured(repo, to, command=serve, paths=["/", "/debug.html"], steps=steps)
+    safe = done.but(tree=repo.head).without_secrets(to, repo.plumbing)
+
+    assert [shot.caption for shot in safe.shots] == ["/", "/, after the steps"]
+    assert {file.name for file in to.iterdir()} == {shot.name for shot in safe.shots}
+    assert len(safe.failures) == 2 and "Calculator" not in safe.model_dump_json()
+
+
 @pytest.mark.parametrize(
     ("command", "reason"),
     [("echo no database; exit 3", "exited 3 before"), ("echo no database; sleep 60", "within 3 s")],

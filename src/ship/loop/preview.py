@@ -24,7 +24,8 @@ async def previewed(run: Run, id: str, work: Work) -> Captured | None:
     session.emit(Acted("capturing a preview"))
     async with session.worktrees.lease(work.head) as worktree:
         captured = await capture(project, session.settings, app, worktree, folder)
-    captured = Captured.model_validate(mask_all(captured.but(tree=tree).model_dump(mode="json")))
+    captured = captured.but(tree=tree).without_secrets(folder, session.git)
+    captured = Captured.model_validate(mask_all(captured.model_dump(mode="json")))
     if captured.shots:
         session.emit(Note(f"Preview: {counted(len(captured.shots), 'file')} in {folder}"))
     for failure in captured.failures:

@@ -115,16 +115,30 @@ def _credential_names(names: tuple[bytes, ...]) -> list[str]:
 def _masked(text: str) -> str:
     for value in sorted(_remembered, key=len, reverse=True):
         text = text.replace(value, MASK)
-    if not _ROOM.search(text):
-        return text
-    spans = [match.span() for _, match in _shaped(text)]
-    spans += [match.span(1) for pattern in _ONLY_MASKED for match in re.finditer(pattern, text)]
     parts, done = [], 0
-    for start, end in sorted(spans):
+    for start, end in _spans(text):
         if start >= done:
             parts += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*parts, text[done:]])
+
+
+def _spans(text: str) -> list[tuple[int, int]]:
+    if not _ROOM.search(text):
+        return []
+    spans = [match.span() for _, match in _shaped(text)]
+    spans += [match.span(1) for pattern in _ONLY_MASKED for match in re.finditer(pattern, text)]
+    return sorted(spans)
+
+
+def suspects(text: str) -> set[str]:
+    """All in the text that would be masked, or that would hold a change."""
+    _remember_environment()
+    return {
+        *(value for value in _remembered if value in text),
+        *(text[start:end] for start, end in _spans(text)),
+        *(found.value for found in scan(text)),
+    }
 
 
 def scan(text: str) -> Iterator[Found]:

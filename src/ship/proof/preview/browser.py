@@ -19,11 +19,23 @@ MAX_BYTES = 3_500_000
 STEP_MS, LOAD_MS = 10_000, 60_000
 FRAMES_A_STEP = 3
 
+_WORDS = """() => {
+  const within = (root) => [...root.querySelectorAll("*")].flatMap((node) => [
+    node.matches("textarea, input:not([type=password], [type=hidden])") ? node.value : "",
+    node.placeholder ?? "",
+    node.matches("svg text") ? node.textContent : "",
+    ...(node.shadowRoot ? [node.shadowRoot.textContent, ...within(node.shadowRoot)] : []),
+  ]);
+  const page = document.documentElement;
+  return [page?.innerText ?? page?.textContent, ...within(document)].filter(Boolean).join("\\n");
+}"""
+
 
 class Visit:
     def __init__(self, page: Page, origin: str) -> None:
         self._page, self._origin = page, origin
         self._frames: list[tuple[Image.Image, float]] = []
+        self._filmed: set[str] = set()
         self.shots: list[dict[str, str]] = []
         self.failures: list[str] = []
         self.errors: list[str] = []
@@ -73,14 +85,30 @@ class Visit:
     def _shoot(self, caption: str) -> None:
         page, kind = self._page, "png"
         area: Any = {"x": 0, "y": 0, "width": WIDTH, "height": TALLEST}
+        words = self._words()
         if len(data := page.screenshot(full_page=True, clip=area)) > MAX_BYTES:
             data, kind = page.screenshot(full_page=True, clip=area, type="jpeg"), "jpg"
+        text = "\n".join(words | self._words())
         Path(name := f"preview-{len(self.shots) + 1}.{kind}").write_bytes(data)
-        self.shots.append({"name": name, "caption": caption})
+        self.shots.append({"name": name, "caption": caption, "text": text})
+
+    def _words(self) -> set[str]:
+        """Read before and after each picture, since the page may change while it is taken."""
+        words = set()
+        # A lazy frame has no address until it loads, and asking it would wait for that.
+        for frame in (frame for frame in self._page.frames if frame.url):
+            try:
+                words.add(frame.locator(":root").evaluate(_WORDS))
+            except Error:  # It was navigating.
+                if not frame.is_detached():
+                    words.add(frame.locator(":root").evaluate(_WORDS))
+        return words
 
     def _film(self) -> None:
         for _ in range(FRAMES_A_STEP):
+            self._filmed |= self._words()
             frame = Image.open(io.BytesIO(self._page.screenshot())).convert("RGB")
+            self._filmed |= self._words()
             self._frames.append((frame.resize((WIDTH * 3 // 4, HEIGHT * 3 // 4)), time.monotonic()))
             self._page.wait_for_timeout(150)
 
@@ -89,7 +117,9 @@ class Visit:
         (first, *rest), times = zip(*self._frames, strict=True)
         gaps = [min(1000, int(1000 * (b - a))) for a, b in pairwise(times)]
         first.save("preview.gif", save_all=True, append_images=rest, duration=[*gaps, 1500], loop=0)
-        self.shots.append({"name": "preview.gif", "caption": caption})
+        self.shots.append(
+            {"name": "preview.gif", "caption": caption, "text": "\n".join(self._filmed)}
+        )
 
     @contextmanager
     def _noting(self, what: str) -> Iterator[None]:
