@@ -141,3 +141,24 @@ def test_a_paper_on_the_branch_is_ships_only_as_it_was_put_there(calc):
     assert holds(calc, terms, base, found=found) == []
     calc.commit({path: "Wide."})
     assert holds(calc, terms, base, found=found) == [(Guard.SHIP_FILES, path)]
+
+
+def test_a_test_inside_a_source_file_is_frozen_and_the_code_around_it_is_not(repo):
+    code = "fn add(a: u8, b: u8) -> u8 { a + b }\n"
+    test = (
+        "mod tests {\n    #[test]\n    fn adds() {\n        assert_eq!(add(2, 3), 5);\n    }\n}\n"
+    )
+    base = repo.commit({"src/lib.rs": "mod sums;\n", "src/sums.rs": code + test})
+    names = ("sums::tests::adds", "add (line 1)")
+    cases = ran(*(Case(file="src/lib.rs", name=name, outcome=Outcome.PASSED) for name in names))
+    heard = hearing(repo, Change(base, base), cases, cases, Kind.REFACTOR, tests=["src/lib.rs"])
+    terms = Terms(evidence_first=True, oracle=heard.oracle())
+    assert not heard.faults() and [test.name for test in terms.oracle.tests] == [names[0]]
+
+    def held(files):
+        made = change(repo, files)
+        proof = Proof(base=base, tree=made.head, gates=cases)
+        return [hold.guard for hold in terms.enforced(repo.plumbing, made, Brief(""), proof).holds]
+
+    assert held({"src/sums.rs": code + test.replace("5", "6")}) == [Guard.FROZEN]
+    assert not held({"src/sums.rs": code.replace("a + b", "b + a") + test.replace("    ", "  ")})

@@ -10,8 +10,9 @@ from pydantic import Field
 
 from ship.brief import Brief, Kind
 from ship.proof.failures import listed
+from ship.proof.guards.definitions import defining
 from ship.proof.guards.sides import Sides
-from ship.proof.oracle import Oracle, hashes
+from ship.proof.oracle import InlineTest, Oracle, hashes
 from ship.proof.results import Case, Fact, GateResult, Outcome
 from ship.text import fenced, trimmed
 
@@ -70,6 +71,7 @@ class Hearing:
             commit=change.head,
             files=hashes(self.sides.git, change.head, self._frozen()),
             tests=tuple(self._tests),
+            inline=tuple({one: None for test in self._tests for one in self._inline(test)}),
             commands=tuple(g.run if g.cwd == "." else f"cd {g.cwd} && {g.run}" for g in gates),
             claims=tuple(reply.claims or filter(None, [reply.summary])),
             risks=(*(reply.risks or ()), *unloaded, *blind),
@@ -102,12 +104,29 @@ class Hearing:
             if case.outcome is Outcome.SKIPPED:
                 return False
             if not names.isdisjoint(_names(case)):
-                return True
+                return not self._is_inline(case) or any(self._inline(case))
             if case.outcome is Outcome.PASSED:
                 return own
             return was is not Outcome.FAILED and (own or bool(case.name and fixtures))
 
         return list(filter(counts, self._cases))
+
+    def _is_inline(self, case: Case) -> bool:
+        sides = self.sides
+        is_source = sides.layout.is_source(case.file) and not is_support(sides, case.file)
+        return bool(case.name) and is_source and case.file in sides.files(sides.change.head)
+
+    def _inline(self, case: Case) -> Iterator[InlineTest]:
+        """Cargo lists it under the crate's root file, so the files beside that are searched too."""
+        if not self._is_inline(case):
+            return
+        sides, head, root = self.sides, self.sides.change.head, PurePosixPath(case.file)
+        modules = case.name.split("::")[:-1]
+        for path in map(PurePosixPath, sorted(sides.files(head))):
+            is_module = path.is_relative_to(root.parent) and path.suffix == root.suffix
+            named = path == root or (is_module and {path.stem, path.parent.name} & {*modules})
+            if named and (found := defining(case.name, sides.defined(head, str(path)))):
+                yield InlineTest(path=str(path), name=found.name, text=found.text)
 
     @property
     def _failing(self) -> list[Case]:
@@ -125,7 +144,10 @@ class Hearing:
             ran = {name for test in self._tests for name in _names(test)}
             unloaded = {test.file for test in self._tests if not test.name}
             if lost := [n for n in named if n not in ran and n.partition("::")[0] not in unloaded]:
-                yield f"No test ran under these names (give path::name): {listed(lost)}."
+                yield (
+                    f"No test ran under these names (give path::name): {listed(lost)}. "
+                    "An example in a comment cannot be frozen, so it does not count."
+                )
 
     def _flaw(self, test: Case) -> str:
         """Why its failure is its own, and not that of the missing behaviour."""

@@ -1,15 +1,30 @@
 """The tests that were written before a change and frozen, and the terms that it is held to."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ship.brief import Brief, Guard
 from ship.proof.failures import listed
 from ship.proof.fence import Fence
+from ship.proof.guards.definitions import tokens
 from ship.proof.results import Case, Fact, Hold, Outcome, Proof
 from ship.workspace.git import Change, Git
 
 DELETED = "deleted"
+
+
+class InlineTest(Fact):
+    """A test in a source file. The file has to change, so only its definition is frozen."""
+
+    path: str
+    name: str
+    text: str
+
+    def is_in(self, files: Iterable[bytes]) -> bool:
+        """Whatever its layout and its comments."""
+        texts = (self.text, *(file.decode(errors="replace") for file in files))
+        own, *others = ("\0".join(tokens(text)) for text in texts)
+        return any(own in other for other in others)
 
 
 class Oracle(Fact):
@@ -20,6 +35,7 @@ class Oracle(Fact):
     """Each one's SHA-256."""
     tests: tuple[Case, ...]
     """As they came out before the change. One with no name stands for its whole file."""
+    inline: tuple[InlineTest, ...] = ()
     commands: tuple[str, ...] = ()
     claims: tuple[str, ...] = ()
     risks: tuple[str, ...] = ()
@@ -42,6 +58,18 @@ class Oracle(Fact):
                 problem = f"{path} is frozen evidence, and was changed."
                 fix = f"Put it back as it is in {later.commit[:12]}. New tests go in other files."
                 yield Hold(guard=Guard.FROZEN, problem=problem, path=path, detail=fix)
+
+    def rewritten(self, git: Git, change: Change) -> Iterator[Hold]:
+        """Which tests in source files the change has edited. It may move one to another file."""
+        paths = git.paths(change)
+        if not (touched := [test for test in self.inline if test.path in paths]):
+            return
+        before, after = (git.read_all(side, paths).values() for side in (change.base, change.head))
+        for test in touched:
+            if test.is_in(before) and not test.is_in(after):
+                problem = f"{test.name} in {test.path} is frozen evidence, and was changed."
+                fix = f"Put it back as it was:\n{test.text}"
+                yield Hold(guard=Guard.FROZEN, problem=problem, path=test.path, detail=fix)
 
     def unmet(self, proof: Proof) -> Iterator[Hold]:
         """Green gates are not enough: a test may have been skipped, left out or tolerated."""
@@ -80,6 +108,7 @@ class Terms(Fact):
         holds = self.fence.holds((p for p in paths if not p.startswith(".ship/")), frozen)
         if self.oracle:
             holds += self.oracle.edited(git, change, paths if addition else frozen)
+            holds += self.oracle.rewritten(git, change)
             if not (proof.red or (addition and proof.not_run)):
                 holds += self.oracle.unmet(proof)
         holds += (h for h in proof.holds if not (h.guard is Guard.SHIP_FILES and h.path in own))
