@@ -162,6 +162,29 @@ def test_other_clones_make_no_duplicate_while_search_lags(
     assert [one.title for one in world.tickets()[1:]] == ["Build store", "Build page"]
 
 
+def test_a_clone_that_stalled_and_was_overtaken_leaves_no_second_open_child(
+    github_world, calc, tmp_path, monkeypatch
+):
+    world, made = github_world, GitHubTracker.create
+    world.attach(calc)
+    key = world.file("Reports")
+    world.push(f"breakdown/{key}", {f".ship/specs/{key}/decomposition.md": BY_HAND})
+    other, theirs = world.clone(tmp_path / "other"), []
+    monkeypatch.setattr(breakdown_issues, "PATIENCE_SECONDS", 0.01)
+
+    async def stalls(self, ticket):
+        monkeypatch.setattr(GitHubTracker, "create", made)
+        theirs.extend(await create(other, key))
+        return await made(self, ticket)
+
+    monkeypatch.setattr(GitHubTracker, "create", stalls)
+    ours = asyncio.run(create(calc, key))
+
+    assert ours == [replace(child, created=False) for child in theirs]
+    still_open = [one.title for one in world.tickets()[1:] if not one.closed]
+    assert still_open == ["Build store", "Build page"]
+
+
 def test_a_strangers_ticket_with_the_mark_is_no_child(github_world, calc):
     world = github_world
     world.attach(calc)

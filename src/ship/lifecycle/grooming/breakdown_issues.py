@@ -93,8 +93,8 @@ class _Family:
             found = await self._existing()
             for id in left:
                 if id not in found:
-                    found[id] = await self._tracker.create(self._new(slices[id]))
-                    created.add(id)
+                    found[id], is_new = await self._create(slices[id])
+                    created |= {id} if is_new else set()
                 await self._finish(slices[id], found[id])
         if left or any(_AT_WORK.search(one.body) for one in self._lists if one.mine):
             await self._list(at_work=False)
@@ -127,21 +127,41 @@ class _Family:
             await self._tracker.edit_comment(self._key, lost.id, text)
         return not lost
 
+    async def _create(self, part: Slice) -> tuple[Ticket, bool]:
+        """No tracker has a lock, so a rival may be at work after all. The older ticket stands."""
+        made = await self._tracker.create(self._new(part))
+        first = (await self._marked([made, *await self._linked(made.key)])).get(part.id, made)
+        if first.key != made.key:
+            text = f"Another run created this slice first, as {scope.reference(first.key)}."
+            await self._tracker.comment(made.key, marks.marked(text, "aside"))
+            await self._tracker.finish(made.key)
+        return first, first.key == made.key
+
     async def _existing(self) -> dict[str, Ticket]:
         """The umbrella's own links do not lag, and a listing has what is not linked yet."""
-        linked = (await self._tracker.read(self._key)).children
-        tickets = [await self._tracker.read(link.key) for link in linked]
+        tickets = await self._linked()
         if self._lists:
             tickets += await self._tracker.search(Query(include_closed=True))
+        found = await self._marked(tickets)
+        for id, ticket in found.items():
+            inferred(self._session, f"slice {id}", ticket.key, "it exists, and has the mark")
+        return found
+
+    async def _linked(self, *besides: str) -> list[Ticket]:
+        known = {*self._keys.values(), *besides}
+        links = (await self._tracker.read(self._key)).children
+        return [await self._tracker.read(link.key) for link in links if link.key not in known]
+
+    async def _marked(self, tickets: Sequence[Ticket]) -> dict[str, Ticket]:
+        """For each slice that is not listed yet, the oldest of these that names it."""
         mark = re.compile(rf"Written by ship \(`slice {re.escape(self._key)} ([^`]+)`\)")
         found: dict[str, Ticket] = {}
-        for ticket in tickets:
+        for ticket in sorted(tickets, key=lambda ticket: (len(ticket.key), ticket.key)):
             id = "".join(mark.findall(ticket.body)[-1:])
             wanted = id and id not in found and id not in self._keys
             # Anyone can open a ticket with that mark, and it must not be set running.
             if wanted and await self._tracker.moved_by_writer(ticket.key):
                 found[id] = ticket
-                inferred(self._session, f"slice {id}", ticket.key, "it exists, and has the mark")
         return found
 
     async def _finish(self, part: Slice, ticket: Ticket) -> None:
