@@ -82,6 +82,11 @@ def kept_recipe(state: Path) -> Settings:
     return _checked(read(file := recipe_file(state)), str(file))
 
 
+def superseded_file(state: Path) -> Path:
+    """CI's commands at the time that the recipe was confirmed."""
+    return state / "recipe-ci.json"
+
+
 def with_recipe(settings: Settings, recipe: Settings) -> Settings:
     """Whatever the settings spell out comes first, and their own test command ends the recipe."""
     if not recipe.gates or settings.gates.get("tests", GateSetting()).run:

@@ -12,12 +12,21 @@ from ship.text import read_inside, read_text
 
 
 @dataclass(frozen=True)
+class KeptRecipe:
+    gates: frozenset[str]
+    """The gate settings that come from the planner's recipe, and not from the user."""
+    ci: frozenset[str]
+    """The commands of CI that it was tried against."""
+
+
+@dataclass(frozen=True)
 class Rules:
     settings: Settings
     bundle: Bundle
     hard_blocks: str
     instructions: Instructions
     warnings: tuple[str, ...] = ()
+    recipe: KeptRecipe | None = None
 
     @property
     def guidance(self) -> dict[str, str]:
@@ -31,8 +40,10 @@ class Rules:
         """From the user's checkout, or from `source`, a folder laid out like it."""
         source = source or project.root
         folder = source / ".ship"
-        settings, ignored = config.load(folder / "config.json", project.root)
-        settings = config.with_recipe(settings, config.kept_recipe(project.state))
+        own, ignored = config.load(folder / "config.json", project.root)
+        settings = config.with_recipe(own, config.kept_recipe(project.state))
+        names = frozenset(n for n, gate in settings.gates.items() if gate != own.gates.get(n))
+        ci = config.read(config.superseded_file(project.state)).get("commands") if names else None
         instructions = instructions or Instructions.read(project.root)
         return cls(
             settings,
@@ -45,4 +56,5 @@ class Rules:
                 for key in ignored
             )
             + instructions.warnings,
+            None if ci is None else KeptRecipe(names, frozenset(ci)),
         )

@@ -4,9 +4,11 @@ import subprocess
 
 import pytest
 
+from ship import config
 from ship.errors import ShipError
 from ship.proof.gates import applies
 from ship.proof.infer import require_tests, settings_for
+from ship.text import write_text
 from tests.support.inference import inferred, installed, package, runs
 from tests.support.repo import CALC
 
@@ -201,6 +203,28 @@ def test_a_package_is_checked_when_it_or_what_it_uses_changes(inferred, touched,
     assert sorted(gate.cwd for gate in gates if applies(gate, [touched])) == sorted(expected)
 
 
+@pytest.mark.parametrize(
+    ("use", "touched", "runs_too"),
+    [
+        ("", "shared/schema.json", True),
+        ("", "p/rules.txt", True),
+        ("", "README.md", False),
+        ("", "p/b/b.js", False),
+        ("require('../../b/b.js')", "p/b/b.js", True),
+        ("import { b } from '@org/bee/deep'", "p/b/b.js", True),
+        ("join(__dirname, '..', '..', 'b')", "p/b/b.js", True),
+        ("read('../../../docs/api.yml')", "docs/api.yml", True),
+    ],
+)
+def test_a_package_is_checked_for_what_it_uses_undeclared(inferred, use, touched, runs_too):
+    files = {"package.json": package(workspaces=["p/*"]), "p/a/src/a.js": use, touched: ""}
+    for folder, name in (("a", "a"), ("b", "@org/bee")):
+        files[f"p/{folder}/package.json"] = package(name, scripts={"test": "node --test"})
+        files[f"p/{folder}/it.test.js"] = ""
+    [gate] = (gate for gate in inferred(files).gates if gate.cwd == "p/a")
+    assert applies(gate, [touched]) is runs_too
+
+
 def test_members_without_scripts_share_the_runner_at_the_root(inferred):
     root = package(workspaces=["p/*"], scripts={"test": "vitest run"})
     files = {"package.json": root, "p/a/package.json": package("a"), "p/a/a.test.js": ""}
@@ -364,3 +388,18 @@ def test_tests_that_may_share_a_server_run_alone(inferred, needs, gates, alone):
 def test_a_recipe_may_go_through_uv_unless_that_downloads(inferred, tmp_path, launcher, run):
     (tmp_path / "bin/uv").symlink_to(tmp_path / "bin/git")
     assert runs(inferred(CALC | {"Makefile": f"test:\n\t{launcher} pytest\n"})) == {"tests": run}
+
+
+def test_a_check_that_ci_gains_runs_beside_a_kept_recipe(inferred, repo):
+    workflow = ".github/workflows/ci.yml"
+    ci = "on: pull_request\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n"
+    ci += "      - run: pytest tests/unit\n"
+    before, state = inferred(CALC | {workflow: ci}), repo.project.state
+    recipe = {"gates": {"tests": "python -m pytest tests/unit"}}
+    write_text(config.recipe_file(state), json.dumps(recipe))
+    write_text(config.superseded_file(state), json.dumps({"commands": before.ci_commands}))
+    assert runs(inferred({})) == recipe["gates"]
+
+    later = inferred({workflow: ci + "      - run: pytest tests/api\n"})
+    assert sorted(runs(later).values()) == ["pytest tests/api", "python -m pytest tests/unit"]
+    assert runs(inferred({}, tests="pytest -x")) == {"tests": "pytest -x"}

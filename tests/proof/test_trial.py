@@ -75,6 +75,18 @@ def test_with_no_other_candidate_there_is_no_test_gate(repo):
     assert outcome.blind and not outcome.has_test_gate
 
 
+def test_a_compiler_that_refuses_a_break_in_unknown_words_is_no_test(repo):
+    repo.commit(IN_C | {"calc.c": "char *next(char *a, int b) { return b + a; }\n"})
+    translated = "cc -fsyntax-only calc.c 2>log || { sed s/error/Fehler/ log; exit 1; }"
+    assert tried(repo, inference(suite(translated, None))).blind
+
+
+def test_assertions_that_name_their_line_are_not_taken_for_a_compiler(repo):
+    check = "#include <assert.h>\nint add(int, int);\nint main(void) { assert(add(2, 3) == 5); }\n"
+    repo.commit(IN_C | {"tests/check.c": check.replace("{ ", "{\n").replace(" }", "\n}")})
+    assert not tried(repo, inference(suite("make test", None))).blind
+
+
 def test_the_base_runs_once_for_the_trial_and_the_baseline(calc):
     inferred, events = inference(suite()), []
 
@@ -182,7 +194,7 @@ def test_what_a_machine_lacks_is_told_from_a_finding(output, need):
 def test_breaks_leave_strings_comments_and_compile_time_checks_alone():
     text = '#if A == 1\n// a == b\nstatic_assert(1 == 1);\nassert(f("x == y") == a + 2);\n#endif\n'
     kept = text.partition("assert(f")[0]
-    assert [texts["t.c"].removeprefix(kept) for texts in breaks.broken({"t.c": text})] == [
+    assert [texts["t.c"].removeprefix(kept) for _, texts in breaks.broken({"t.c": text})] == [
         'assert(f("x == y") != a + 2);\n#endif\n',
         'assert(f("x == y") == a + 3);\n#endif\n',
         'assert(f("x == y") == a - 2);\n#endif\n',

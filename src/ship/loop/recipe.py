@@ -208,6 +208,8 @@ class RecipeSearch:
                 "The planner's recipe was not confirmed.",
                 "Put the commands that you want in .ship/config.json, then run ship again.",
             )
+        superseded = json.dumps({"commands": self.inference.ci_commands})
+        write_text(config.superseded_file(session.project.state), superseded)
         write_text(file := config.recipe_file(session.project.state), text + "\n")
         session.emit(Note(f"Kept in {file}. To share it, copy it to .ship/config.json.", item=""))
         session.amend(**dict(self._settings_with(recipe)))

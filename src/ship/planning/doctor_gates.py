@@ -133,7 +133,7 @@ def _shown(gate: Gate) -> str:
 def _the_rest(project: Project, inference: Inference) -> Iterator[Finding]:
     if (recipe := config.recipe_file(project.state)).exists():
         detail = f"The planner's recipe is in use: {recipe}"
-        yield Finding("recipe", Health.WARNING, detail, "Delete it when the project's CI changes.")
+        yield Finding("recipe", Health.WARNING, detail, "Delete it to start over.")
     for line in left_out_lines(inference.left_out):
         yield Finding("left out", Health.WARNING, line)
     if inference.empty:

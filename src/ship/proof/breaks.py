@@ -1,7 +1,7 @@
 """Breaks that still compile. Only a gate that runs the code can notice one."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 lazy from pygments.lexers import find_lexer_class_for_filename
@@ -34,30 +34,48 @@ async def noticed(gates: Gates, sides: Sides, green: GateResult) -> bool:
     files = sorted(inside, key=lambda path: (path not in reported, path.count("/"), path))
     tests = [p for p in files if layout.is_test(p) and layout.is_code(p) and not layout.steers(p)]
     sources = list(filter(layout.is_source, files))
-    return await noticed_in(gates, sides, green, tests) or await noticed_in(
-        gates, sides, green, sources
-    )
-
-
-async def noticed_in(gates: Gates, sides: Sides, green: GateResult, paths: Sequence[str]) -> bool:
-    commit = sides.change.base
-    for texts in broken({path: sides.text(commit, path) for path in paths[:MAX_FILES]}):
-        result = await gates.once(sides.rewritten(commit, texts), green.gate)
-        if any(case.name for case in result.having(Outcome.FAILED)):
-            return True
-        if result.started and not result.passed and not gates.obstacles.refused(result, green):
-            return True
+    doubtful = set[str]()
+    for paths in (tests, sources):
+        async for kind, is_sure in _reds(gates, sides, green, paths):
+            doubtful.add(kind)
+            # A compiler may refuse one kind, in words that ship does not know. Tests notice more.
+            if is_sure or len(doubtful) > 1:
+                return True
     return False
 
 
-def broken(texts: dict[str, str]) -> Iterator[dict[str, str]]:
-    """For each kind of break that fits any of these files, the files that it changes."""
+async def noticed_in(gates: Gates, sides: Sides, green: GateResult, paths: Sequence[str]) -> bool:
+    return await anext(_reds(gates, sides, green, paths), None) is not None
+
+
+async def _reds(
+    gates: Gates, sides: Sides, green: GateResult, paths: Sequence[str]
+) -> AsyncIterator[tuple[str, bool]]:
+    """Each kind of break that turns the gate red, and whether it was surely a test that did so."""
+    commit = sides.change.base
+    for kind, texts in broken({path: sides.text(commit, path) for path in paths[:MAX_FILES]}):
+        result = await gates.once(sides.rewritten(commit, texts), green.gate)
+        if any(case.name for case in result.having(Outcome.FAILED)):
+            yield kind, True
+        elif result.started and not result.passed and not gates.obstacles.refused(result, green):
+            yield kind, not _points_at(result, green, texts)
+
+
+def _points_at(red: GateResult, green: GateResult, paths: Iterable[str]) -> bool:
+    """A compiler names the place of what it refuses, in any language. So may a failed assertion."""
+    names = "|".join(re.escape(PurePosixPath(path).name) for path in paths)
+    news = set(red.output.splitlines()) - set(green.output.splitlines())
+    return any(re.search(rf"\b({names})\b.{{0,16}}?\d", line) for line in news)
+
+
+def broken(texts: dict[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each kind of break that fits any of these files, with the files that it changes."""
     sources = {path: source for path, text in texts.items() if (source := _lexed(path, text))}
     kinds: list[Callable[[Source], Iterable[Edit]]] = [_comparisons, _expectations, _arithmetic]
     for kind in kinds:
         edits = {path: _at_run_time(source, kind(source)) for path, source in sources.items()}
         if changed := {path: _edited(texts[path], some) for path, some in edits.items() if some}:
-            yield changed
+            yield kind.__name__, changed
 
 
 def _lexed(path: str, text: str) -> Source | None:

@@ -16,7 +16,7 @@ from ship.proof.survey.discovery import KINDS, SET_BY_USER, Found, discovered, n
 from ship.proof.survey.findings import Survey
 from ship.proof.survey.tree import joined
 from ship.proof.survey.usage import whole_kind
-from ship.rules import Rules
+from ship.rules import KeptRecipe, Rules
 from ship.settings import GateSetting
 from ship.text import one_line
 from ship.workspace.preparation import BuildStep, Preparation
@@ -51,6 +51,8 @@ class Inference:
     """With the `build` setting in place of what was inferred, if there is one."""
     fingerprint: str = field(default="", compare=False)
     """Of the files that all this was read from."""
+    ci_commands: tuple[str, ...] = field(default=(), compare=False)
+    """Of all CI's checks, whatever the settings make of them."""
     follows_ci: bool = False
     """CI runs the tests, so a kind of check that it lacks is not looked for elsewhere."""
 
@@ -64,7 +66,7 @@ def infer(root: Path, rules: Rules) -> Inference:
     settings, ci = rules.settings.gates, Selection(survey)
     asked = {kind for name in settings if (kind := whole_kind(name))}
     inferred = discovered(survey, ci, asked)
-    found, replaced = _combined(list(named(survey, settings)), inferred, settings)
+    found, replaced = _combined(list(named(survey, settings)), inferred, settings, rules.recipe)
     stacks = {package.stack: package.evidence for package in reversed(survey.packages)}
     settled: set[GateKind | None] = {each.gate.kind for each in found}
     settled |= {whole_kind(name) for name, s in settings.items() if not s.enabled}
@@ -88,6 +90,7 @@ def infer(root: Path, rules: Rules) -> Inference:
         left_out=(*ci.left_out, *replaced, *([] if ci.has_tests else passed_over)),
         preparation=preparation,
         fingerprint=survey.fingerprint(),
+        ci_commands=tuple(_command(each.gate) for each in inferred if each.in_ci),
         follows_ci=ci.has_tests,
     )
 
@@ -157,7 +160,10 @@ def _setting(gate: Gate) -> object:
 
 
 def _combined(
-    own: list[Found], inferred: Iterable[Found], settings: Mapping[str, GateSetting]
+    own: list[Found],
+    inferred: Iterable[Found],
+    settings: Mapping[str, GateSetting],
+    recipe: KeptRecipe | None,
 ) -> tuple[list[Found], list[LeftOut]]:
     """The gates, and the checks of CI's that the settings replace or turn off."""
     gates = {each.gate.name: each for each in own}
@@ -176,11 +182,18 @@ def _combined(
             chosen |= setting.model_dump(include={"exclusive"}, exclude_unset=True)
             candidates = tuple(other.but(**chosen) for other in each.candidates)
             gates[gate.name] = replace(each, gate=gate.but(**chosen), candidates=candidates)
+        elif each.in_ci and recipe and name in recipe.gates and _command(gate) not in recipe.ci:
+            newer = gate.but(name=f"{gate.name}:ci")
+            gates[newer.name] = replace(each, gate=newer, from_ci=True, candidates=())
         elif each.in_ci:
             reason = "the settings " + ("replace it" if setting.enabled else "turn it off")
             step = f"`{one_line(gate.run, 120)}` of {each.evidence}"
             replaced.append(LeftOut(step=step, reason=reason))
     return sorted(gates.values(), key=lambda each: [*GateKind].index(each.gate.kind)), replaced
+
+
+def _command(gate: Gate) -> str:
+    return gate.run if gate.cwd == "." else f"cd {gate.cwd} && {gate.run}"
 
 
 def _governing(gate: Gate, settings: Mapping[str, GateSetting]) -> tuple[str, GateSetting]:

@@ -11,7 +11,8 @@ from ship.proof.survey.describe import described
 from ship.proof.survey.direct import lacking
 from ship.proof.survey.findings import Offer, Survey
 from ship.proof.survey.offers import choices, offers, recipes
-from ship.proof.survey.packages import Package, reach
+from ship.proof.survey.packages import Package
+from ship.proof.survey.reach import Reach
 from ship.proof.survey.tree import joined
 from ship.proof.survey.usage import NAMES, whole_kind
 from ship.settings import GateSetting
@@ -93,7 +94,8 @@ def _local(survey: Survey) -> Iterator[Found]:
     found = [(p, kind, offer) for kind in KINDS for p, offer in offers(survey, kind)]
     checked = list(dict.fromkeys(package for package, _, _ in found))
     several = len(checked) > 1
-    reaches = {package: reach(package, survey.packages) for package in checked if several}
+    reach = Reach(survey.tree, survey.packages)
+    reaches = {package: reach.of(package) for package in checked if several}
     for package, kind, offer in found:
         name = f"{kind}:{_label(package, survey)}" if several else str(kind)
         setting = GateSetting(cwd=package.folder, when=reaches.get(package, ()), kind=kind.value)

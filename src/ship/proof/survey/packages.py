@@ -1,4 +1,4 @@
-"""The packages of a repository, and which of them depend on which."""
+"""The packages of a repository."""
 
 import re
 from collections import defaultdict
@@ -80,30 +80,6 @@ def _is_part_of_another(package: Package, everything: list[Package]) -> bool:
         and len(other.sources) >= len(package.sources)
         for other in everything
     )
-
-
-def reach(package: Package, everything: list[Package]) -> tuple[str, ...]:
-    """Globs for all that can change the result of a package's checks."""
-    by_name = {other.name: other for other in everything if other.stack == package.stack}
-    needed, seen = [package], {package}
-    for current in needed:
-        used = {by_name[name] for name in current.dependencies if name in by_name} - seen
-        needed += used
-        seen |= used
-    if any(other.folder == "." for other in needed):
-        return ()
-    checks = package.checks
-    names = (*checks.manifests, *checks.locks, *checks.shared)
-    above = lineage(package.folder)[1:]
-    shared = [path for folder in above for path in package.tree.matching(folder, names)]
-    folders = [package.folder, *sorted(other.folder for other in needed[1:])]
-    # A bare name would match at any depth.
-    files = (_literal(path if "/" in path else f"/{path}") for path in shared)
-    return tuple(dict.fromkeys([*(f"{_literal(folder)}/**" for folder in folders), *files]))
-
-
-def _literal(path: str) -> str:
-    return re.sub(r"[][*?{}!|()\\]", r"\\\g<0>", path)
 
 
 def _packages(tree: Tree, stack: str, checks: Checks) -> Iterator[Package]:
