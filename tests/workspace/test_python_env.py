@@ -102,6 +102,18 @@ def test_the_users_python_named_by_its_full_path_imports_the_worktree(app):
     assert Run(app).says(f"'{app.root}/.venv/bin/python' -m app.main") == "committed"
 
 
+@pytest.mark.parametrize("style", ["editable", "regular"])
+def test_nor_does_it_find_a_module_that_the_change_deleted(app, style):
+    app.commit({"src/app/main.py": "", "src/extra.py": ""})
+    copies = {"app/main.py": "", "extra.py": ""}
+    install(app, {"app.pth": str(app.root / "src")} if style == "editable" else copies)
+    run = Run(app)
+    desk = run.reserve()
+    desk.write({"src/extra.py": None})
+    ran = run.gate(f"'{app.root}/.venv/bin/python' -c 'import dep, app, extra'", desk.save())
+    assert "No module named 'extra'" in ran.output
+
+
 def test_a_develop_install_keeps_its_metadata(app):
     app.commit({"app.py": ""})
     app.write({"old.egg-info/PKG-INFO": "Name: old\nVersion: 3\n"})

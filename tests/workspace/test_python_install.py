@@ -101,7 +101,11 @@ def test_what_a_change_stops_declaring_is_gone_unless_another_package_needs_it(r
     run = Run(repo)
     run.worktrees.compare_with(base)
     found = "for m in dep top under tool; do python -c \"import $m; print('$m')\" 2>&-; done; true"
-    assert run.says(found, repo.commit(manifest("dep"))).split() == ["dep", "tool"]
+    described = {
+        n: t.replace("[project]", '[project]\ndescription = "top"')
+        for n, t in manifest("dep").items()
+    }
+    assert run.says(found, repo.commit(described)).split() == ["dep", "tool"]
     assert run.says(found, repo.commit(manifest("top"))).split() == ["top", "under", "tool"]
     assert run.says(found, base).split() == ["dep", "top", "under", "tool"]
 
@@ -217,3 +221,20 @@ def test_the_versions_that_a_change_resolved_hold_for_others_only_once_it_has_la
     wheel(index, "tool", "2")
     assert proved(manifest("dep", "tool") | {"other": ""}, base) == "2"
     assert proved({"next": ""}, one) == "1"
+
+
+@pytest.mark.parametrize("setup", [None, "true"])
+def test_a_change_cannot_start_to_use_a_package_that_only_the_user_has(repo, index, venv, setup):
+    built = [wheel(index, name) for name in ("stray", "under", "old", "unused")]
+    built.append(wheel(index, "top", requires=["under"]))
+    subprocess.run([programs.uv(), "pip", "install", "-q", "-p", venv, *built], check=True)
+    repo.configure(**{"setup": setup} if setup else {})
+    base = repo.commit(manifest("top", "dep") | {"a.py": "import old"})
+    run = Run(repo)
+    run.worktrees.compare_with(base)
+    names = "stray under old unused dep"
+    found = f"for m in {names}; do python -c \"import $m; print('$m')\" 2>&-; done; true"
+    importing = repo.commit({"b.py": "import os, stray as s\nfrom under import x\nimport old\n"})
+    assert run.says(found, importing).split() == ["under", "old", "unused", "dep"]
+    declaring = repo.commit(manifest("top", "stray"))
+    assert run.says(found, declaring).split() == ["stray", "under", "old", "unused"]

@@ -207,3 +207,21 @@ def test_set_up_runs_again_for_another_value_of_a_granted_secret(repo, monkeypat
     for length in (20, 30):
         monkeypatch.setenv("API_TOKEN", "x" * length)
         assert Run(repo).says("cat made") == str(length)
+
+
+@pytest.mark.parametrize("setup", [None, "true"])
+def test_a_change_cannot_start_to_use_a_node_package_that_only_the_user_has(repo, setup):
+    def package(name, *needs):
+        needed = dict.fromkeys(needs, "1.0.0")
+        return json.dumps({"name": name, "version": "1.0.0", "dependencies": needed})
+
+    repo.configure(**{"setup": setup} if setup else {})
+    base = repo.commit({"package.json": package("app", "top"), "a.js": "require('old')"})
+    repo.write({f"node_modules/{n}/package.json": package(n) for n in ("@a/stray", "old", "under")})
+    repo.write({"node_modules/top/package.json": package("top", "under")})
+    run = Run(repo)
+    run.worktrees.compare_with(base)
+    change = repo.commit({"b.js": "import x from '@a/stray/x'; require('under'); import('old')"})
+    listing = "cd node_modules; dirname */package.json; ls @a"
+    assert run.says(listing, change).split() == ["old", "top", "under"]
+    assert "stray" in run.says(listing, base)

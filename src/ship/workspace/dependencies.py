@@ -121,6 +121,9 @@ class Dependencies:
         for name in needs.node_modules:
             if not os.path.lexists(self._tree / name):
                 self._lender.copy_folder(name, self._tree)
+        for name in needs.dropped_from_node:
+            if (path := self._tree / name).parent.resolve() == path.parent:
+                remove(path)
         if needs.installs:
             probe = self._reads.with_suffix(".probe")
             self._watching = reads.watch(self._tree, needs.files, probe)

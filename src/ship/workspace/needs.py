@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from packaging.utils import canonicalize_name
 
 from ship.nested import dig
-from ship.workspace import environment, programs, recipes, versions
+from ship.workspace import environment, programs, recipes, undeclared, versions
 from ship.workspace.checkout import Listing
 from ship.workspace.git import Git
 from ship.workspace.lent import Lender
@@ -62,6 +62,7 @@ class Needs:
             self.command and self.surroundings,
             self.python and (self.python.fingerprint(), self.dropped),
             [(name, lender.stamp(name)) for name in self.node_modules],
+            self.dropped_from_node,
         )
 
     @property
@@ -199,15 +200,13 @@ class Needs:
 
     @cached_property
     def dropped(self) -> list[str]:
-        """The user's Python packages that the base calls for, and a fresh clone would now lack."""
-        before, after = (
-            [r for each in needs.for_uv for r in each.requirements if r != PROJECT]
-            for needs in (self.base, self)
-        )
-        if not self.python or {*before} <= {*after} or not all(r.name for r in after):
-            return []
-        was, now = ([s for r in each if (s := r.specification)] for each in (before, after))
-        return self.python.freed(was, now, self.projects)
+        """The user's Python packages that a fresh clone of the change would lack."""
+        return undeclared.python_packages(self._lender, self)
+
+    @cached_property
+    def dropped_from_node(self) -> list[str]:
+        """The same, as paths in the copies of the user's `node_modules`."""
+        return undeclared.node_packages(self._lender, self)
 
     @cached_property
     def is_tied_to_source(self) -> bool:

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -28,6 +29,8 @@ _SHEBANG = re.compile(rb"#!(/\S*/python[\d.]*( .*)?|/bin/sh\n'''exec' .*python.*
 _REDIRECTS = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py")
 _STAND_IN = "ship-stand-in"
 _LEADING = "sources.json"
+_STARTUP = "startup"
+_STARTUP_MODULE = Path(__file__).parent / "injected/ship_startup.py"
 _SOURCE_FOLDERS = ("src", "lib", "python", ".")
 
 
@@ -88,6 +91,10 @@ def overlay(
     plain = {p: _source_folder(mirror.tree / p, ()) for p in projects.values()}
     first = [*sources, *(source for p, source in plain.items() if source != mirror.tree / p)]
     (folder / _LEADING).write_text(json.dumps([str(s) for s in first if not _shadows(s)]))
+    if user.sites:
+        (folder / _STARTUP).mkdir()
+        (folder / _STARTUP / "users").symlink_to(user.prefix)
+        shutil.copyfile(_STARTUP_MODULE, folder / _STARTUP / "sitecustomize.py")
     sources += plain.values()
     # Installed copies of the project are hidden, so its folders can come last and shadow nothing.
     lines = [f"import site; site.addsitedir({str(view)!a})" for view in views]
@@ -143,9 +150,10 @@ def pins(venv: Path) -> dict[str, str]:
     return dict(identity(info) for info in infos if not (info / "direct_url.json").exists())
 
 
-def leading(venv: Path) -> list[str]:
-    """Source folders for PYTHONPATH, for a gate that names the user's Python by its full path."""
-    return list(json.loads(read_text(venv.with_name(_LEADING)) or "[]"))
+def leading(venv: Path, *, sources: bool) -> list[str]:
+    """Folders for PYTHONPATH, for a gate that names the user's Python by its full path."""
+    found = json.loads(read_text(venv.with_name(_LEADING)) or "[]") if sources else []
+    return [*found, *map(str, filter(Path.is_dir, [venv.with_name(_STARTUP)]))]
 
 
 def alias(venv: Path, folder: Path) -> None:

@@ -81,11 +81,25 @@ class UserPython:
         self, before: Collection[Requirement], after: Collection[Requirement], own: Collection[str]
     ) -> list[str]:
         """The distributions that only `before` calls for. `own` are the project's."""
-        called_for = self._closure(before, own)
+        called_for = self.closure(before, own)
         others = (Requirement(n) for n in self._infos.keys() - called_for if is_normalized_name(n))
-        return sorted(called_for - self._closure([*after, *others], own))
+        return sorted(called_for - self.closure([*after, *others], own))
 
-    def _closure(self, requirements: Collection[Requirement], own: Collection[str]) -> set[str]:
+    def providing(self, modules: Collection[str]) -> set[str]:
+        """The distributions that have installed any of these top-level modules."""
+        entries = {path.name.partition(".")[0] for site in self.sites for path in site.iterdir()}
+        if not (present := entries.intersection(modules)):
+            return set()
+        # As text, since parsing every record of a large environment would take seconds.
+        listed = re.compile(f"\n({'|'.join(map(re.escape, present))})[./\n]")
+        return {
+            name
+            for name, info in self._infos.items()
+            for record in (info / "RECORD", info / "top_level.txt")
+            if record.is_file() and listed.search("\n" + record.read_text(errors="replace"))
+        }
+
+    def closure(self, requirements: Collection[Requirement], own: Collection[str]) -> set[str]:
         queue, seen = list(requirements), set[tuple[str, str]]()
         for requirement in queue:
             name = canonicalize_name(requirement.name)

@@ -50,6 +50,6 @@ def variables(
         env["UV_NO_SYNC"] = "1"  # Or `uv run` would download, and rewrite the lock file.
     for name in filter(os.getenv, ("PYTHONPATH", "MYPYPATH", "NODE_PATH")):
         env[name] = os.pathsep.join(map(mirror.path, os.environ[name].split(os.pathsep)))
-    if purpose is not Purpose.SETUP and not own and (sources := leading(dependencies.venv)):
+    if purpose is not Purpose.SETUP and (sources := leading(dependencies.venv, sources=not own)):
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [*sources, env.get("PYTHONPATH")]))
     return env
