@@ -48,3 +48,11 @@ def test_meson_is_read(bench):
         ".": "skipped",
     }
     assert bench.plant([found["tests/test_calc.c"]]) == ["failed"]
+
+
+@needs("meson")
+def test_a_failure_that_meson_expects_vouches_for_nothing(bench):
+    test = "test('broken', find_program('false'), should_fail: true)"
+    bench.write({"meson.build": f"project('calc')\n{test}\n"})
+    run = bench.run("meson setup build; meson test -C build", "meson")
+    assert [case.outcome for case in run.cases] == ["skipped"]

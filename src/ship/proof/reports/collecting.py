@@ -19,6 +19,7 @@ from ship.proof.reports.ctest import read_ctest_log
 from ship.proof.reports.journal import Entry
 from ship.proof.reports.junit import by_name, by_suites, read_junit
 from ship.proof.reports.locating import Locator, files_under
+from ship.proof.reports.meson import read_meson
 from ship.proof.reports.tap import read_tap
 from ship.proof.results import Fact
 
@@ -26,6 +27,7 @@ _READERS: dict[str, Callable[[Path, Path], Iterator[Entry]]] = {
     "junit": read_junit,
     "junit-names": partial(read_junit, naming=by_name),
     "bun": partial(read_junit, naming=by_suites),
+    "meson": read_meson,
     "tap": read_tap,
     "ctest-log": read_ctest_log,
 }
@@ -34,7 +36,7 @@ _READERS: dict[str, Callable[[Path, Path], Iterator[Entry]]] = {
 class Report(Fact):
     """Reports that a runner leaves in the tree. They are deleted before a gate starts."""
 
-    format: Literal["junit", "junit-names", "tap", "ctest-log"] = "junit"
+    format: Literal["junit", "junit-names", "meson", "tap", "ctest-log"] = "junit"
     paths: tuple[str, ...]
     """Globs from the repository's root. One that starts with `!` leaves files out."""
     programs: re.Pattern[str] = re.compile("(?!)")
