@@ -24,6 +24,7 @@ def test_a_missing_linter_is_exit_2_with_the_other_results_until_it_is_waived(ca
     assert "--waive lint" in stopped.json["error"]["fix"] and stopped.json["verdict"] == "RED"
     assert (waived.code, waived.json["verdict"]) == (0, "PASSED")
     assert "no-such-linter" in waived.json["waivers"][0]["reason"]
+    assert "has checked nothing" in waived.json["limits"][0]
     assert "Did you mean `lint`" in ship(*VERIFY, "--waive", "lnt").err
 
 
@@ -49,9 +50,18 @@ def test_a_waiver_covers_no_test_that_the_base_never_reached(calc, ship):
 
 
 def test_the_receipt_says_that_a_waived_chain_was_not_run_to_its_end(calc, ship):
-    calc.configure(gates={"lint": "grep -q absent calc.py && sh check.sh"}, waive="lint")
+    calc.configure(gates={"lint": "! grep -n add calc.py && sh check.sh"}, waive="lint")
     calc.write(module("one"))
     assert "has not been run" in ship(*VERIFY).json["limits"][0]
+
+
+def test_a_gate_that_fails_without_a_word_cannot_be_waived(calc, ship):
+    calc.configure(gates={"lint": "! grep -q TODO *.py"}, waive="lint")
+    calc.commit({"old.py": "# TODO\n"})
+    calc.write({"new.py": "# TODO\n"})
+    done = ship(*VERIFY)
+    assert (done.code, done.json["verdict"]) == (2, "RED")
+    assert "does not say what is wrong" in done.json["error"]["fix"]
 
 
 def test_the_last_test_gate_cannot_be_waived_while_it_runs_nothing(calc, ship):

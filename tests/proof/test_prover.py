@@ -301,3 +301,18 @@ def test_what_the_machine_lacks_is_found_in_the_middle_of_long_output(plain):
     proving = prover(plain, noisy)
     (result,) = asyncio.run(proving.baseline(plain.head)).red
     assert "needs a host" in proving.gates.obstacles.of(result).reason
+
+
+def test_a_gate_does_not_pass_on_a_file_that_another_rewrote_and_put_back(plain, monkeypatch):
+    monkeypatch.setattr("ship.proof.gates.cores", lambda: 2)
+    waits = "for _ in $(seq 20); do test -f {} && break; sleep 0.05; done"
+    mends = f"cp a.txt old; echo a > a.txt; touch mended; {waits.format('read')}; mv old a.txt"
+    reads = f"{waits.format('mended')}; cp a.txt read.txt; touch read; grep -x a read.txt"
+    proof = check(plain, {"a.txt": "bad\n"}, gate(mends, "mends"), gate(reads, "reads"))
+    assert [result.gate.name for result in proof.red] == ["reads"]
+
+
+def test_a_waived_gate_that_falls_silent_is_worse_than_it_was(repo):
+    repo.commit({"a.txt": "bad one\n"})
+    lint = gate("test ! -f crash && ! grep -Hn bad a.txt")
+    assert not check(repo, {"crash": ""}, lint, waived=True).sound

@@ -13,6 +13,7 @@ from ship.loop import recipe, scaffold
 from ship.loop.session import Session
 from ship.loop.waivers import Waivers
 from ship.proof import red_base, triage
+from ship.proof.failures import is_silent
 from ship.proof.gates import EVER, applies
 from ship.proof.infer import Inference, NoTestGate, infer, require_tests, settings_for
 from ship.proof.preflight import require_baseline
@@ -249,7 +250,7 @@ class Checks:
         obstacles = self._prover.gates.obstacles
         void = {result.gate for result in red if result.tested_nothing}
         tests = {gate for gate in self.gates if gate.kind is GateKind.TESTS}
-        hopeless = void if void == tests else set()
+        hopeless = {r.gate for r in red if is_silent(r)} | (void if void == tests else set())
         left = []
         for result in red:
             name, problem = result.gate.name, red_base.problem(result, obstacles)
@@ -260,6 +261,8 @@ class Checks:
         return red_base.error(others, base, left, waivable, obstacles) if left else None
 
     def _is_waivable(self, at_base: GateResult) -> bool:
+        if is_silent(at_base):
+            return False
         others = (gate for gate in self.gates if gate.name != at_base.gate.name)
         return not at_base.tested_nothing or any(gate.kind is GateKind.TESTS for gate in others)
 

@@ -42,7 +42,7 @@ class Waivers:
             if name not in self and name not in self._declined:
                 text = (
                     f"The `{name}` gate is already red at the base: {problem}. "
-                    "Waive it until it works again? New failures still count."
+                    "Waive it until it works again? New failures still count, if it can run."
                 )
                 answer = await self._session.user.ask(Question(text, (_WAIVE, _STOP)))
                 if (answer or "").lower() in (_WAIVE, "y", "yes"):

@@ -75,7 +75,14 @@ def no_worse(result: GateResult, than: GateResult) -> bool:
         return False
     if (result.ids(Outcome.FAILED) - unfinished(result)) & unfinished(than):
         return False
+    if is_silent(result):
+        return is_silent(than) and result.exit_code == than.exit_code
     return not than.passed and not _failures(result) - _failures(than)
+
+
+def is_silent(result: GateResult) -> bool:
+    """It ran and failed, and said nothing by which a new failure could be told from this one."""
+    return result.started and not result.passed and not _failures(result)
 
 
 def unfinished(result: GateResult) -> set[str]:

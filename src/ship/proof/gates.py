@@ -140,6 +140,7 @@ class Gates:
             except SetupFailed as error:
                 why = f"could not start, because set-up (`{error.command}`) failed"
                 return [self._unstarted(gate, why, error.output, Purpose.SETUP) for gate in gates]
+            before = await worktree.stamps() if len(gates) > 1 else {}
             order = sorted(gates, key=lambda gate: _SLOWEST_FIRST.index(gate.kind))
             sharing = (gate for gate in order if not gate.exclusive)
             results = await together(*(self._run(gate, worktree, only) for gate in sharing))
@@ -147,8 +148,12 @@ class Gates:
             results += [await self._run(g, worktree, only) for g in reversed(order) if g.exclusive]
             results.sort(key=lambda result: gates.index(result.gate))
             after = self.git.touched(Change(commit, await worktree.snapshot()))
+            now = await worktree.stamps() if before else {}
             await worktree.lend_caches()
         rewrote = tuple(file.old for file in after if file.old)
+        if {name for name in before if before[name] != now[name]}.difference(rewrote):
+            # One of them wrote to a file and put it back, and another may have read it meanwhile.
+            return [await self.once(commit, r.gate, only) if r.passed else r for r in results]
         return [result.but(rewrote=rewrote) for result in results]
 
     async def _run(self, gate: Gate, worktree: Worktree, only: Sequence[Case] | None) -> GateResult:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ship.brief import Brief
 from ship.errors import ShipError
-from ship.proof.failures import listed, unfinished
+from ship.proof.failures import is_silent, listed, unfinished
 from ship.proof.obstacles import Obstacles
 from ship.proof.results import GateKind, GateResult, Outcome
 from ship.proof.survey.shell import calls
@@ -73,7 +73,13 @@ def ways_on(red: Sequence[GateResult], waivable: Sequence[str], obstacles: Obsta
             f'To go on, and let only what fails now still fail, pass {flags} or set "waive": '
             f"[{names}] in .ship/config.json. --allow-red-base waives every such gate."
         )
-    if len(waivable) < len(red):
+    silent = [result.gate.name for result in red if is_silent(result)]
+    fixes += (
+        f"The `{name}` gate cannot be waived: it does not say what is wrong, so a new failure "
+        f"would look the same. Have it print its findings, or set `gates.{name}` to false."
+        for name in silent
+    )
+    if len(waivable) + len(silent) < len(red):
         fixes.append("A project's last test gate cannot be waived while it runs no test.")
     return "\n".join(fixes)
 
@@ -84,7 +90,9 @@ def hidden_by_waiver(result: GateResult) -> Iterator[str]:
     unloaded = {case.id for case in result.having(Outcome.FAILED) if not case.name}
     if tests := sorted(unfinished(result) | unloaded):
         yield f"The waived `{gate.name}` gate did not get through these tests: {listed(tests)}."
-    if result.started and (len(gate.programs) > 1 or len(calls(gate.run)) > 1):
+    if not result.started:
+        yield f"The waived `{gate.name}` gate could not start, so it has checked nothing."
+    elif len(gate.programs) > 1 or len(calls(gate.run)) > 1:
         yield (
             f"The waived `{gate.name}` gate may stop at its failing command. "
             "Any check after that one has not been run."

@@ -40,6 +40,7 @@ class Worktree:
         self._turn = asyncio.Lock()
         self._change = Change("", "")
         self._copied: set[str] = set()
+        self._tracked: set[str] = set()
         self._handover: Handover | None = None
 
     def sandbox(self, purpose: Purpose, cwd: str = ".", writable: Sequence[Path] = ()) -> Sandbox:
@@ -122,6 +123,16 @@ class Worktree:
             self._lender, self._slot, sandbox, self._edits, self.belonging_to, lent, writer
         )
 
+    async def stamps(self) -> dict[str, int | None]:
+        """The change time of each tracked file, which no process can set back."""
+
+        def stamp(name: str) -> int | None:
+            with suppress(OSError):
+                return os.lstat(f"{self.path}/{name}").st_ctime_ns
+            return None
+
+        return await whole(lambda: {name: stamp(name) for name in self._tracked})
+
     def beyond_git(self) -> tuple[list[str], list[str], list[str]]:
         return self._checkout.beyond_git()
 
@@ -177,7 +188,7 @@ class Worktree:
         parts = self._checkout.parts(change.head)
         tracked = {part.prefix + name for part in parts for name in part.listing.files}
         self._change, self._copied = change, set(self._lender.files) - tracked
-        settled = self._slot.settled_at
+        self._tracked, settled = tracked, self._slot.settled_at
         self._slot.settled.unlink(missing_ok=True)
         self._checkout.link(change.base)
         if self._slot.kind == "build" and os.listdir(self.path) == [".git"]:
