@@ -38,7 +38,7 @@ def sound_store(project: Project) -> tuple[Store, str]:
     what = f"was damaged ({fault}), and is kept as {aside}" if aside else "was missing or empty"
     return store, (
         f"The run store {what}. ship rebuilt it from git, with {counted(restored, 'item')}. "
-        "Past costs, conversations and waivers given at a prompt are lost. "
+        "Conversations, waivers given at a prompt and the costs of tickets are lost. "
         "`ship work TICKET` finds a ticket's work again."
     )
 

@@ -18,6 +18,8 @@ from ship.store.database import connect
 from ship.store.items import Blocker, BlockerKind, Item, Spending, State
 
 _DELIVERED = ("branch", "pull", "url")
+_CALL = "call, role, model, usd, estimated, tokens, seconds"
+_NO_RUN = 0
 
 
 class Document(StrEnum):
@@ -100,7 +102,8 @@ class Store:
         documents = {kind: body for kind in _OF_AN_ATTEMPT if (body := self.get(kind, id))}
         options = self.get(Document.MEMO, f"options {run}")
         copy = {"item": list(row), "documents": documents, "scope": scope, "options": options}
-        return json.dumps(copy)
+        calls = self._db.execute(f"SELECT {_CALL} FROM spending WHERE item = ?", (id,))
+        return json.dumps(copy | {"calls": list(map(list, calls))})
 
     def restore(self, exported: str) -> None:
         copy = json.loads(exported)
@@ -109,8 +112,13 @@ class Store:
             self._db.execute(f"REPLACE INTO items VALUES ({_marks(row)})", row)
             for kind, body in copy["documents"].items():
                 self.put(Document(kind), id, body)
-        if copy["options"] and state not in (State.SHIPPED, State.BLOCKED, State.SKIPPED):
-            self.put(Document.MEMO, f"options {self.run(copy['scope'])}", copy["options"])
+        # The budget of a run that is over must not hold up the next one.
+        is_over = state in (State.SHIPPED, State.BLOCKED, State.SKIPPED)
+        run = _NO_RUN if is_over else self.run(copy["scope"])
+        for call, *spent in copy.get("calls", ()):
+            self.spend(call, run, id, Spending(*spent))
+        if copy["options"] and not is_over:
+            self.put(Document.MEMO, f"options {run}", copy["options"])
 
     def new_id(self, prefix: str) -> str:
         with self._transaction():

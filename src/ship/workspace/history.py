@@ -58,7 +58,36 @@ def copy_of(git: Git, commit: str, tips: Sequence[str], after: str) -> str | Non
             for candidate in candidates:
                 if _holds(git, candidate, change):
                     return candidate
-    return None
+    whole = (candidate for candidate in candidates if overlaps[candidate] == len(paths))
+    return next((candidate for candidate in whole if _reworks(git, candidate, commit)), None)
+
+
+def _reworks(git: Git, candidate: str, commit: str) -> bool:
+    """Whether it adds most of the commit's lines, or some of them and repeats its subject.
+
+    A squash that also edits the work has neither the commit's identity nor all of its changes.
+    """
+    wanted, subject = _added(git, commit), _message(git, commit)[:1]
+    kept = len(wanted & _added(git, candidate))
+    return 2 * kept > len(wanted) or (kept > 0 and {*subject} <= {*_message(git, candidate)})
+
+
+def _added(git: Git, commit: str) -> set[tuple[str, str]]:
+    """Its new lines, each with its file's header. Mere brackets say nothing."""
+    options = ("-p", "-U0", "--no-renames", "--no-commit-id", "--diff-merges=first-parent")
+    added, header = set(), ""
+    for line in git("diff-tree", *options, commit, "--", ":(top,exclude).ship").split("\n"):
+        if line.startswith("+++ "):
+            header = line
+        elif line.startswith("+") and re.search(r"\w", line):
+            added.add((header, line[1:].strip()))
+    return added
+
+
+def _message(git: Git, commit: str) -> list[str]:
+    """Its lines, without the indent or the bullet with which a squash quotes its commits."""
+    message = git(*_LOG, "--no-walk", "--format=%B", stdin=_lines([commit]))
+    return [line.strip("* \0") for line in message.splitlines()]
 
 
 def _touching(
