@@ -24,7 +24,7 @@ from ship.proof.results import Gate, GateKind, GateResult, Proof
 from ship.rules import Rules
 from ship.store.board import board
 from ship.store.items import Item, State
-from ship.store.runs import Store
+from ship.store.runs import Spending, Store
 from ship.workspace.branch import Branch
 from ship.workspace.git import Git
 from tests.support.work import plan_of, statuses, subjects
@@ -164,6 +164,23 @@ def test_rewritten_history_is_followed(calc, script, states):
     assert " ".join(seen(calc, id).state for id in ("quick-1", "quick-2")) == states
 
 
+@pytest.mark.parametrize(
+    ("edit", "message", "state"),
+    [
+        ("sed -i.bak s/first/1st/ f", "both", "shipped"),
+        ("sed -i.bak -e s/first/1st/ -e s/second/2nd/ f", "both", "removed"),
+        ("sed -i.bak -e s/first/1st/ -e s/second/2nd/ f", "both -m '* feat: quick-1'", "shipped"),
+        ("echo other > f", "both -m 'feat: quick-1'", "removed"),
+    ],
+)
+def test_a_squash_that_edits_the_work_is_followed_while_most_of_it_is_there(
+    calc, edit, message, state
+):
+    land(calc, files={"f": "first\nsecond\nthird\n"})
+    assert sh(calc, f"git reset --soft HEAD~ && {edit} && git commit -am {message}") == 0
+    assert seen(calc).state == state
+
+
 def test_git_is_asked_once_while_no_branch_moves(calc, monkeypatch):
     land(calc, "quick-1", {"a": "x"})
     land(calc, "quick-2", {"b": "x"})
@@ -238,6 +255,27 @@ def test_a_tracked_plan_goes_in_with_each_feature_and_ends_clean(calc, committed
         assert seen(calc, "2").state is State.PENDING and "cherry-pick" in seen(calc, "2").reason
 
 
+@pytest.mark.parametrize("merge", ["git merge topic", "git merge --squash topic && git commit -ms"])
+def test_a_tracked_plan_ends_clean_when_features_land_on_another_branch(calc, merge):
+    calc.commit(plan_of("One", ("Two", "Feature 1")))
+    for id in "12":
+        land(calc, id, {f"file-{id}": "x"}, branch="topic")
+    assert calc.git("status", "--porcelain") == ""
+    assert calc.git("show", f"topic:{PLAN}").count("shipped") == 2
+    assert [feature.status for feature in settle_skips(session_of(calc))] == ["shipped"] * 2
+    assert sh(calc, merge) == 0 and statuses(calc) == ["shipped"] * 2
+    calc.write({PLAN: calc.read(PLAN).replace("shipped", "pending", 1)})
+    assert [f.status for f in settle_skips(session_of(calc))] == ["pending", "shipped"]
+
+
+def test_a_feature_whose_other_branch_is_deleted_is_not_shipped(calc):
+    calc.commit(plan_of("One"))
+    land(calc, "1", {"one": "x"}, branch="topic")
+    calc.git("branch", "-D", "topic")
+    assert seen(calc, "1").state is State.REMOVED
+    assert [feature.status for feature in settle_skips(session_of(calc))] == ["blocked"]
+
+
 def test_the_users_other_edits_to_the_plan_stay_uncommitted(calc):
     calc.commit(plan_of("One", "Two"))
     calc.write({PLAN: calc.read(PLAN).replace("Offer Two.", "Half a thought")})
@@ -267,6 +305,8 @@ def test_a_tracked_plan_does_not_spoil_the_command_that_lands_work_by_hand(calc)
 @pytest.mark.parametrize("harm", ["header", "pages", "emptied", "deleted"])
 def test_a_damaged_store_is_rebuilt_from_git(calc, harm):
     land(calc, "quick-1", {"a": "x"})
+    spent, store = Spending("generator", "model", 1.5, False, 100, 2.0), Store(calc.project.state)
+    store.spend("call", store.run("quick-2"), "quick-2", spent)
     calc.write({"b": "mine"})
     land(calc, "quick-2", {"b": "x"})
     path = calc.project.state / "runs.db"
@@ -283,6 +323,7 @@ def test_a_damaged_store_is_rebuilt_from_git(calc, harm):
         path.write_bytes(harmed[harm])
     store, said = sound_store(calc.project)
     assert "with 2 items" in said and store.new_id("quick") == "quick-3"
+    assert store.spending(item="quick-2") == store.spending(run=store.run("quick-2")) == [spent]
     aside = [file.read_bytes() for file in path.parent.glob("runs.damaged-*.db")]
     assert aside == ([harmed[harm]] if harmed.get(harm) else [])
     assert seen(calc).state is State.SHIPPED and sound_store(calc.project)[1] == ""

@@ -144,7 +144,8 @@ class Landing:
             for candidate, made in commits.items():
                 candidate.committed(made, proof)
             try:
-                written = [PLAN_PATH] if any(one.with_status for one in stack) else []
+                has_status = any(one.with_status for one in stack)
+                written = [PLAN_PATH] if has_status and self._branch.is_here else []
                 self._branch.advance(Change(tip, top), written)
             except InTheWay as obstacle:
                 return Aside(top, str(obstacle)) if self._branch.tip == tip else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ship.brief import Brief
 from ship.errors import ShipError
 from ship.events import Note
+from ship.loop import tracked_plan
 from ship.loop.session import Session
 from ship.loop.work import Work
 from ship.store.items import Item, State
@@ -74,7 +75,9 @@ class Planned(Origin):
 
     def mark(self, state: State) -> None:
         with self._unless_broken():
-            self.session.plan.set_status(int(self.id), _STATUS.get(state, Status.IN_PROGRESS))
+            number, status = int(self.id), _STATUS.get(state, Status.IN_PROGRESS)
+            away = state is State.SHIPPED and tracked_plan.shipped_elsewhere(self.session, number)
+            self.session.plan.set_status(number, status, elsewhere=away)
 
     def missed(self, state: State) -> bool:
         feature = self._feature()
@@ -82,9 +85,12 @@ class Planned(Origin):
         return under_way and state in (State.SHIPPED, State.BLOCKED)
 
     def status_for(self, branch: Branch) -> Callable[[str], str] | None:
-        """On another branch, it would clash with the plan in the checkout when the two merge."""
-        listed = self.session.git("ls-tree", branch.tip, "--", PLAN_PATH)
-        return self._with_status if listed.startswith("100644") and branch.is_here else None
+        """On another branch, it would clash with edits in the checkout when the two merge."""
+        if self.session.git("ls-tree", branch.tip, "--", PLAN_PATH).startswith("100644"):
+            with suppress(ShipError):
+                if branch.is_here or tracked_plan.is_unedited(self.session):
+                    return self._with_status
+        return None
 
     def _with_status(self, tree: str) -> str:
         git = self.session.git

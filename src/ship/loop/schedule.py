@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ship.errors import ShipError
 from ship.events import Note
-from ship.loop import order
+from ship.loop import order, tracked_plan
 from ship.loop.origin import Planned
 from ship.loop.reconcile import reconciled
 from ship.loop.run import Run
@@ -20,7 +20,7 @@ MAX_BLOCKED_IN_A_ROW = 3
 STRANDED = "dependency"
 """The phase that tells a feature which ship skipped from one that the user did."""
 
-_IN_THE_PLAN = {State.SHIPPED: Status.SHIPPED, State.REMOVED: Status.BLOCKED}
+_IN_THE_PLAN = {State.SHIPPED: State.SHIPPED, State.REMOVED: State.BLOCKED}
 
 
 class Schedule:
@@ -104,13 +104,14 @@ def _follow_git(session: Session) -> None:
     landed = [item for item in recorded if item.state in _IN_THE_PLAN]
     for before, now in zip(landed, reconciled(session.project, session.store, landed), strict=True):
         if now.state is not before.state:
-            session.plan.set_status(int(now.id), _IN_THE_PLAN[now.state])
+            Planned(session, now.id).mark(_IN_THE_PLAN[now.state])
             session.store.save(now)
             session.emit(Note(now.reason, warning=now.state is State.REMOVED, item=now.id))
 
 
 def settle_skips(session: Session) -> tuple[Feature, ...]:
     """Skip what depends on a blocked feature, and bring it back once that is no longer so."""
+    tracked_plan.catch_up(session)
     _follow_git(session)
     features = session.plan.read()
     by_ship = {

@@ -1,11 +1,13 @@
 """`.ship/plan.md`: the source of truth for what to build, which people edit at any time."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, lru_cache
 
-lazy from filelock import FileLock
+lazy from filelock import BaseFileLock, FileLock
 
 from ship.errors import ShipError
 from ship.project import Project
@@ -17,7 +19,7 @@ from ship.store.plan_parser import Plan, parse
 from ship.store.plan_writer import Edit
 from ship.text import one_line, printable, read_text, write_text
 
-__all__ = ["PLAN_PATH", "Feature", "PlanFile", "Status", "with_shipped"]
+__all__ = ["PLAN_PATH", "Feature", "PlanFile", "Status", "features_in", "with_shipped"]
 
 PLAN_PATH = ".ship/plan.md"
 MAX_CHARACTERS = 1_000_000
@@ -83,11 +85,35 @@ class PlanFile:
 
     def __init__(self, project: Project) -> None:
         self.path = page(project, "plan.md")
-        self._lock = project.state / "locks" / "plan-file.lock"
+        self._lock_file = project.state / "locks" / "plan-file.lock"
+        self._elsewhere = project.state / "shipped-elsewhere.json"
+
+    @cached_property
+    def _lock(self) -> BaseFileLock:
+        return FileLock(self._lock_file)
 
     def read(self) -> tuple[Feature, ...]:
         with self._reading() as text:
-            return text.plan.features
+            features, elsewhere = text.plan.features, self.elsewhere()
+        return tuple(
+            replace(f, status=Status.SHIPPED)
+            if f.status is Status.PENDING and elsewhere.get(f.number) == f.brief.title
+            else f
+            for f in features
+        )
+
+    def elsewhere(self) -> dict[int, str]:
+        """The titles of the features that another branch's copy of the plan has as shipped."""
+        with suppress(ValueError):
+            return {int(n): title for n, title in json.loads(read_text(self._elsewhere)).items()}
+        return {}
+
+    def note_elsewhere(self, number: int, title: str | None) -> None:
+        with self._lock:
+            before = self.elsewhere()
+            after = {n: name for n, name in (before | {number: title}).items() if name}
+            if after != before:
+                write_text(self._elsewhere, json.dumps(after))
 
     def preamble(self) -> str:
         """What people wrote between the title and the first feature."""
@@ -96,9 +122,13 @@ class PlanFile:
             lines = (line for line in text.lines[:end] if not re.match(r"# |-{3,}\s*$", line))
             return printable("\n".join(lines)).strip()
 
-    def set_status(self, number: int, status: Status) -> None:
+    def set_status(self, number: int, status: Status, *, elsewhere: bool = False) -> None:
+        """A feature that has shipped `elsewhere` is pending in the file, and is read as shipped."""
         with self._editing() as text:
-            if (feature := _find(text.plan, number)) and feature.status is not status:
+            feature = _find(text.plan, number)
+            self.note_elsewhere(number, feature.brief.title if feature and elsewhere else None)
+            status = Status.PENDING if elsewhere else status
+            if feature and feature.status is not status:
                 text.apply(plan_writer.set_status(text.plan.entries[number], text.lines, status))
 
     def add_decision(self, number: int, text: str) -> None:
@@ -127,12 +157,19 @@ class PlanFile:
 
     @contextmanager
     def _editing(self) -> Iterator[_Text]:
-        with FileLock(self._lock), self._reading() as text:
+        with self._lock, self._reading() as text:
             before = str(text)
             yield text
             if (after := str(text)) != before:
                 _parsed(after)  # What cannot be read back is never written.
                 write_text(self.path, after)
+
+
+def features_in(text: str) -> tuple[Feature, ...]:
+    """None, if it is no plan."""
+    with suppress(Malformed):
+        return _parsed(text).features
+    return ()
 
 
 def with_shipped(committed: str, working: str, number: int) -> str | None:

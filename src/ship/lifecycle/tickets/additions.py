@@ -6,6 +6,7 @@ from ship.lifecycle.tickets.discoveries import marker
 from ship.loop.message import commit_message, signed
 from ship.loop.work import Step, Stop, Work
 from ship.store.items import State
+from ship.store.plan import PLAN_PATH
 from ship.text import fenced
 from ship.workspace.git import Git
 
@@ -74,11 +75,16 @@ def merging(git: Git, delivery: Delivery, work: Work, other: str, name: str) -> 
     tree, conflicts = git.merge(work.tip, other)
     title = f"chore: merge {name}"
     news = f"{name} is being merged into your branch, and its files are in your worktree."
+    head, terms = git.draft(tree, other), work.terms
+    # A tracked plan's statuses are on the branch already, and are none of the generator's doing.
+    if PLAN_PATH not in conflicts and git.read(head, PLAN_PATH) != git.read(other, PLAN_PATH):
+        terms = terms.but(papers={**terms.papers, PLAN_PATH: head})
     return work.but(
+        terms=terms,
         brief=Brief(title, decisions=work.brief.decisions, notes=work.brief.notes),
         granted=delivery.granted,
         base=other,
-        head=git.draft(tree, other),
+        head=head,
         merging=True,
         step=Step.BUILD if conflicts else Step.PROVE,
         conflicts=tuple(conflicts),
