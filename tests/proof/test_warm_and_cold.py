@@ -23,8 +23,7 @@ PROJECT = {
     ".gitignore": ".ship/\n.env\nmade.txt\ndist/\n",
     ".worktreeinclude": ".env\n",
     "install.sh": "mkdir -p node_modules; cp data.txt made.txt; sh hook.sh",
-    "hook.sh": "",
-    "test.sh": "",
+    **dict.fromkeys(("hook.sh", "test.sh", "notes.txt", "new.txt"), ""),
     # Like a compiler, it believes a cache which says that this source was fine.
     "check.sh": f"""
         set -e
