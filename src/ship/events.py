@@ -53,6 +53,15 @@ class Logged(_Event):
 
 
 @dataclass(frozen=True)
+class HostsRefused(_Event):
+    """A step has failed after the sandbox refused it these."""
+
+    grant: str
+    """The name of the grant that covers the step."""
+    hosts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Spent(_Event):
     """The item's total so far. `usd` is None for a model with no known price."""
 
@@ -77,7 +86,7 @@ class Ended(_Event):
     reason: str
 
 
-Event = Note | Stepped | Acted | Logged | Spent | GateRan | Ended
+Event = Note | Stepped | Acted | Logged | HostsRefused | Spent | GateRan | Ended
 Emit = Callable[[Event], None]
 
 

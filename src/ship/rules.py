@@ -1,11 +1,11 @@
 """Everything that steers a run, read once and never from the tree on trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ship import config
 from ship.bundle import DATA, Bundle
-from ship.instructions import Instructions
+from ship.instructions import Instructions, Pinned
 from ship.project import Project
 from ship.settings import Settings
 from ship.text import read_inside, read_text
@@ -27,6 +27,8 @@ class Rules:
     instructions: Instructions
     warnings: tuple[str, ...] = ()
     recipe: KeptRecipe | None = None
+    pinned: Pinned = field(default_factory=Pinned)
+    """The files in which the checkout may itself be the change on trial."""
 
     @property
     def guidance(self) -> dict[str, str]:
@@ -35,7 +37,7 @@ class Rules:
 
     @classmethod
     def read(
-        cls, project: Project, source: Path | None = None, instructions: Instructions | None = None
+        cls, project: Project, source: Path | None = None, pinned: Pinned | None = None
     ) -> Rules:
         """From the user's checkout, or from `source`, a folder laid out like it."""
         source = source or project.root
@@ -44,7 +46,8 @@ class Rules:
         settings = config.with_recipe(own, config.kept_recipe(project.state))
         names = frozenset(n for n, gate in settings.gates.items() if gate != own.gates.get(n))
         ci = config.read(config.superseded_file(project.state)).get("commands") if names else None
-        instructions = instructions or Instructions.read(project.root)
+        pinned = pinned or Pinned()
+        instructions = Instructions.read(project.root, pinned)
         return cls(
             settings,
             Bundle(folder),
@@ -57,4 +60,5 @@ class Rules:
             )
             + instructions.warnings,
             None if ci is None else KeptRecipe(names, frozenset(ci)),
+            pinned,
         )

@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
@@ -108,9 +109,22 @@ class Budget(Section):
     run_tokens: Count = 100_000_000
 
 
-class Grant(Section):
-    env: Names = ()
+def _host_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    host = (
+        r"\*|(\*\.)?[\w-]+(\.[\w-]+)*(:\d{1,5})?|[\da-f]*:[\da-f]*:[\da-f:]*|\[[\da-f:]+\]:\d{1,5}"
+    )
+    if not all(re.fullmatch(host, name, re.ASCII | re.IGNORECASE) for name in names):
+        raise ValueError("each is a host such as example.com, *.example.com or db:5432, not a URL")
+    return names
+
+
+class AgentGrant(Section):
     read: Names = ()
+    hosts: Annotated[Names, AfterValidator(_host_names)] = ()
+
+
+class Grant(AgentGrant):
+    env: Names = ()
     write: Names = ()
     docker: bool = False
 
@@ -121,6 +135,7 @@ class SandboxSetting(Section):
     """Variables that no command sees. `load` adds every `api_key_env`, in use or not."""
     setup: Grant = Field(default_factory=Grant)
     gates: Grant = Field(default_factory=Grant)
+    agents: AgentGrant = Field(default_factory=AgentGrant)
 
 
 class States(Section):

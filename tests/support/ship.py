@@ -83,6 +83,7 @@ class Ship:
     def __init__(self, root, env):
         self.root = root
         self.env = dict(env)
+        self.program = [PROGRAM]
         self._started = []
 
     def __call__(self, *args, **options):
@@ -91,15 +92,15 @@ class Ship:
         return result
 
     def start(self, *args, cwd=None, env=None, stdin=""):
-        argv = [PROGRAM, *map(str, args)]
+        argv = [*self.program, *map(str, args)]
         self._started.append(Running(argv, cwd or self.root, self._environment(env), stdin))
         return self._started[-1]
 
     def terminal(self, *args, cwd=None, env=None, columns=100, rows=40):
         """A pexpect child in a pseudo-terminal."""
         child = pexpect.spawn(
-            PROGRAM,
-            [str(arg) for arg in args],
+            self.program[0],
+            [str(arg) for arg in (*self.program[1:], *args)],
             cwd=cwd or self.root,
             env=self._environment({"TERM": "xterm-256color", **(env or {})}),
             dimensions=(rows, columns),

@@ -80,22 +80,24 @@ def test_for_node(repo, tool, locked):
 @pytest.mark.parametrize(
     "tool", ["uv", *(pytest.param(tool, marks=pytest.mark.slow) for tool in [*PYTHON][1:])]
 )
-def test_for_python(repo, tmp_path, tool, locked):
+def test_for_python(repo, tmp_path, monkeypatch, tool, locked):
     """All but uv are fetched from the registry."""
     make, add, name, files = PYTHON[tool]
     repo.commit({**files, "app.py": ""})
     if locked:
         lock(repo, make, name)
-    wanted = wheel(tmp_path, "cowsay") if tool == "uv" else "cowsay"
+    wanted = wheel(tmp_path / "wheels", "cowsay") if tool == "uv" else "cowsay"
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "wheels"))
     use = "python -c 'import cowsay'"
     desk = generator_runs(repo, f"{add.format(wanted)} && {use}")
     assert set(desk.changed()) == {*files, *[name] * locked}
     Run(repo).says(use, desk.save())
 
 
-def test_with_pip_only_what_is_declared_proves(repo, tmp_path):
+def test_with_pip_only_what_is_declared_proves(repo, tmp_path, monkeypatch):
     repo.commit({"requirements.txt": "", "app.py": ""})
-    built, use = wheel(tmp_path, "dep"), "python -c 'import dep'"
+    built, use = wheel(tmp_path / "wheels", "dep"), "python -c 'import dep'"
+    monkeypatch.setenv("PIP_FIND_LINKS", str(built.parent))
     desk = generator_runs(repo, f"pip install --no-index {built} && {use}")
     assert Run(repo).gate(use, desk.save()).exit_code == 1
     desk.write({"requirements.txt": f"{built}\n"})
@@ -141,6 +143,8 @@ def test_the_users_node_modules_is_added_to_and_hides_no_missing_version(
     run.worktrees.compare_with(base)
     assert (run.says("ls node_modules"), run.notes) == ("old", "")
     added = repo.commit(needs(old="^1", dep=f"file:{tarball(tmp_path, 'dep')}"))
+    run = Run(repo)
+    run.worktrees.compare_with(base)
     assert run.says("ls node_modules; ls *lock* 2>&-; true", added).split() == ["dep", "old"]
     assert not (repo.root / "node_modules/dep").exists()
     with pytest.raises(SetupFailed):

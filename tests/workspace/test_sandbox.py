@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from ship.project import Project
 from ship.settings import Settings
 from ship.workspace import landlock
 from ship.workspace.process import run
-from ship.workspace.sandbox import Purpose, confine, grant_hint, require_sandbox
+from ship.workspace.sandbox import Extras, Purpose, confine, require_sandbox
 
 
 def since(abi):
@@ -96,25 +97,86 @@ def test_a_reader_cannot_write_to_the_worktree(boxed):
 def test_an_extra_path_that_became_a_link_opens_nothing(boxed, home):
     reports = boxed().scratch / "reports"
     reports.symlink_to(home)
-    assert denied(boxed(writable=[reports]), f"touch {home}/a")
+    assert denied(boxed(extras=Extras(writable=[reports])), f"touch {home}/a")
 
 
-def test_credential_files_are_unreadable_by_any_way(boxed, home, tmp_path, monkeypatch):
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
-    names = ".ssh/id_ed25519 .config/gh/hosts.yml .aws/credentials .netrc .npmrc .codex/auth.json"
+def test_nothing_of_the_users_is_readable_by_any_way(boxed, calc, home, tmp_path):
+    names = ".ssh/id_ed25519 .config/tool/settings .netrc .cargo/credentials.toml Documents/tax.txt"
     files = [put(home / name) for name in names.split()]
-    files += [put(tmp_path / "moved/.credentials.json"), put(home / "dotfiles/key")]
-    files.append(put(config.user_file(), "{}"))
-    (home / ".ssh/linked").symlink_to(home / "dotfiles/key")
-    ordinary = put(home / ".config/tool/settings")
+    files += [put(calc.root / ".env"), put(tmp_path / "other/.env"), put(config.user_file(), "{}")]
+    files += [put(calc.project.state / "logs/run.log"), put(calc.root / ".git/modules/sub/config")]
     box = boxed()
     (box.root / "link").symlink_to(files[0])
     for path in (*files, box.root / "link", Path(f"/proc/self/root{files[0]}")):
         assert denied(box, f"cat '{path}'"), path
         assert not box.may_read(path)
     assert sh(box, f"ln {files[0]} hard").exit_code
-    assert not box.may_read(home)
-    assert works(box, f"cat {ordinary}") == "canary" and box.may_read(ordinary)
+    for folder in (home, home / "Documents", calc.root):
+        assert denied(box, f"ls {folder}") and not box.may_read(folder)
+
+
+def test_a_toolchain_on_the_path_is_readable_and_what_lies_beside_it_is_not(
+    boxed, calc, home, monkeypatch
+):
+    def program(path, data):
+        put(path, f"#!/bin/sh\ncat {put(data, 'data')}\n").chmod(0o755)
+        return path
+
+    program(home / "tools/one-1.0/bin/one", home / "tools/one-1.0/lib/data")
+    linked = program(home / "apps/two/bin/two", home / "apps/two/libexec/data")
+    put(home / ".local/lib/a")
+    (home / ".local/bin").mkdir()
+    (home / ".local/bin/two").symlink_to(linked)
+    program(home / ".cloud/bin/cloud", home / ".cloud/bin/data")
+    program(home / "code/app/bin/app", home / "code/app/bin/data")
+    put(home / "code/app/lib/a")
+    beside = ".cloud/token .local/share/keyrings/a code/app/.env notes.txt"
+    private = [*(put(home / name) for name in beside.split()), put(calc.root / ".env")]
+    folders = "tools/one-1.0/bin .local/bin .cloud/bin code/app/bin ."
+    path = [*(str(home / name) for name in folders.split()), str(calc.root), os.environ["PATH"]]
+    monkeypatch.setenv("PATH", ":".join(path))
+    monkeypatch.setenv("PYTHONPATH", f"{home}:{calc.root}:{home.parent}")
+    monkeypatch.setenv("SSL_CERT_FILE", str(put(home / "certs/ca.pem", "data")))
+    box = boxed()
+    assert works(box, 'one; two; cloud; app; cat "$SSL_CERT_FILE"') == "data" * 5
+    assert [path for path in private if not denied(box, f"cat {path}")] == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "chmod 777 {}",
+        "touch -d 2001-01-01 {}",
+        "chown 1 {}",
+        "ln -s {} link && chmod 777 link",
+        "python -c 'import os; os.fchmod(os.open(\"{}\", os.O_RDONLY), 0o777)'",
+        "python -c 'import os; os.utime(os.open(\"{}\", os.O_RDONLY), (1, 1))'",
+        'python -c \'import os; os.chmod("/proc/self/fd/%d" % os.open("{}", os.O_PATH), 0o777)\'',
+        'python -c \'import os; os.setxattr("{}", "user.a", b"1")\'',
+    ],
+)
+def test_mode_and_times_change_only_where_it_can_write(boxed, calc, change):
+    def stamp(path):
+        return path.stat().st_ctime_ns
+
+    theirs = calc.root / "calc.py"
+    box = boxed(Purpose.GATES, {"sandbox": {"gates": {"read": "calc.py"}}})
+    before = stamp(theirs)
+    assert denied(box, change.format(theirs)) and stamp(theirs) == before
+    if os.geteuid() == 0 or "chown" not in change:
+        before = stamp(box.root / "calc.py")
+        works(box, "rm -f link; " + change.format("calc.py"))
+        assert stamp(box.root / "calc.py") > before
+
+
+def test_tools_that_keep_modes_and_times_do_so(boxed):
+    shown = sh(
+        boxed(),
+        "mkdir a && echo 1 >a/f && chmod 751 a/f && ln -s f a/l && touch -hd @5 a/l"
+        " && touch -d @7 a/f && cp -a a b && mkdir c && tar c b | tar xp -C c"
+        " && stat -c '%a %Y' c/b/f c/b/l",
+    ).output
+    assert shown == "751 7\n777 5\n"
 
 
 def test_the_environment_of_other_processes_is_unreadable(boxed):
@@ -189,6 +251,40 @@ def test_a_token_in_the_repositorys_settings_is_hidden_and_git_still_works(boxed
     works(box, "git init -q inner && cd inner && git commit --allow-empty -qm a")
 
 
+def test_a_token_in_an_included_file_is_unreadable_and_the_other_settings_hold(boxed, calc, home):
+    included = "[http]\nextraheader = Authorization: basic canary\n[alias]\n{} = status\n"
+    files = [
+        put(home / "work.inc", included.format("a")),
+        put(home / "ci.inc", included.format("b")),
+    ]
+    calc.git("config", "--global", "include.path", "work.inc")
+    calc.git("config", "--global", "core.excludesFile", str(put(home / "ignored", "*.swp")))
+    calc.git("config", f"includeIf.gitdir:{calc.root}/.git.path", str(files[1]))
+    box = boxed()
+    assert all(denied(box, f"cat {path}") for path in files)
+    shown = works(box, "touch x.swp; git a -s && git b -s && git config -l && cat ~/.gitconfig")
+    assert "user.name=Tester" in shown and "canary" not in shown and "x.swp" not in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".yarnrc.yml", "npmRegistryServer: https://mirror.example\nnpmAuthToken: canary\n"),
+        (
+            ".bunfig.toml",
+            'a = "mirror"\nregistry = { url = "https://a.example", token = "canary" }',
+        ),
+        (".bundle/config", 'BUNDLE_PATH: "mirror"\nBUNDLE_GEMS__EXAMPLE__COM: "me:canary"\n'),
+        (".m2/settings.xml", "<s><mirror/><servers>\n<password>canary</password>\n</servers></s>"),
+        (".config/pip/pip.conf", "[global]\nindex-url = https://me:canary@mirror.example/simple"),
+    ],
+)
+def test_a_tools_settings_are_in_its_home_without_their_secrets(boxed, home, name, text):
+    put(home / name, text)
+    shown = works(box := boxed(), f"cat ~/{name}")
+    assert "mirror" in shown and "canary" not in shown and denied(box, f"cat {home / name}")
+
+
 def test_repositories_that_tests_make_are_ordinary(boxed):
     made = "git init -q inner && cd inner && touch a && git add a && git commit -qm a"
     assert works(boxed(), f"{made} && {shutil.which('git')} ls-tree --name-only HEAD") == "a"
@@ -197,7 +293,7 @@ def test_repositories_that_tests_make_are_ordinary(boxed):
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_a_mirror_is_kept_without_its_token(boxed, home):
     put(home / ".npmrc", "registry=https://npm.example/\n//npm.example/:_authToken=canary\n")
-    shown = works(boxed(), 'npm config get registry; cat "$NPM_CONFIG_USERCONFIG"')
+    shown = works(boxed(), "npm config get registry; cat ~/.npmrc")
     assert shown.startswith("https://npm.example/") and "canary" not in shown
 
 
@@ -230,7 +326,6 @@ def test_a_grant_serves_only_its_purpose(boxed, home, monkeypatch):
         assert "NPM_TOKEN" not in box.env and sh(box, command).output.count("denied") == 2
 
 
-@since(9)
 def test_the_docker_socket_needs_its_grant(boxed, monkeypatch):
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as engine:
         engine.bind(f"{folder}/docker.sock")
@@ -241,38 +336,45 @@ def test_the_docker_socket_needs_its_grant(boxed, monkeypatch):
         works(boxed(Purpose.GATES, {"sandbox": {"gates": {"docker": True}}}), connect)
 
 
-def test_the_network_stays_open(boxed):
+def test_it_reaches_the_users_servers_on_loopback(boxed):
     with socket.create_server(("127.0.0.1", 0)) as server:
         works(
             boxed(), f'python -c "import socket as s; s.create_connection({server.getsockname()})"'
         )
 
 
-def test_the_printed_grant_mends_the_failure(boxed, calc, home, monkeypatch):
-    monkeypatch.setenv("NPM_TOKEN", "granted-value")
+@pytest.mark.parametrize("purpose", Purpose)
+def test_the_printed_grant_mends_the_failure(boxed, calc, home, monkeypatch, purpose):
     put(home / ".netrc")
-    (home / ".tool").mkdir()
-    command = "cat ~/.netrc; touch ~/.tool/a; : ${NPM_TOKEN?} && cat ~/.netrc ~/.tool/a"
-    output = sh(boxed(Purpose.SETUP), command).output
-    put(config.user_file(), grant_hint(output, Purpose.SETUP, calc.project).splitlines()[-1])
+    command = f"cat ~/.netrc '{put(home / 'My Documents/a.txt')}' {put(calc.root / '.env')}"
+    if purpose is Purpose.SETUP:
+        monkeypatch.setenv("NPM_TOKEN", "granted-value")
+        (home / ".tool").mkdir()
+        command = f"touch {home}/.tool/a; {command}; : ${{NPM_TOKEN?}} && {command} ~/.tool/a"
+    ran = sh(box := boxed(purpose), command)
+    put(config.user_file(), ran.hint.splitlines()[-1])
     settings, _ = config.load(calc.root / "none.json", calc.root)
-    works(boxed(Purpose.SETUP, settings), command)
-    assert grant_hint(output, Purpose.SETUP, calc.project) == ""
+    shutil.rmtree(box.scratch)
+    works(box := boxed(purpose, settings), command)
+    assert box.hint(ran.output) == ""
 
 
-def test_only_what_was_withheld_gets_a_hint(calc, home):
+def test_only_what_was_withheld_gets_a_hint(boxed, calc, home):
+    box = boxed(Purpose.GATES)
     for output in (
         "assert 401 == 200",
         "KeyError: 'UNSET_TOKEN'",
         f"{calc.root}/.git/config: Permission denied",
-        f"{home}/.bashrc: Permission denied",
+        f"{box.root}/calc.py: Permission denied",
+        f"{box.env['HOME']}/.absent: No such file or directory",
+        f"{home}: Permission denied",
         "Cannot connect to the Docker daemon. Is the docker daemon running?",
     ):
-        assert grant_hint(output, Purpose.GATES, calc.project) == ""
+        assert box.hint(output) == ""
     output = "permission denied while trying to connect to the Docker daemon socket"
-    grant = json.loads(grant_hint(output, Purpose.GATES, calc.project).splitlines()[-1])
+    grant = json.loads(box.hint(output).splitlines()[-1])
     assert grant == {"repositories": {str(calc.root): {"sandbox": {"gates": {"docker": True}}}}}
-    assert grant_hint(output, Purpose.AGENT, calc.project) == ""
+    assert boxed().hint(output) == boxed(Purpose.GATES, grants=False).hint(output) == ""
 
 
 def test_a_host_with_no_sandbox_stops_unless_it_is_turned_off(boxed, home, monkeypatch):
@@ -283,16 +385,19 @@ def test_a_host_with_no_sandbox_stops_unless_it_is_turned_off(boxed, home, monke
 
 
 def test_the_macos_profile_denies_first_and_then_allows(boxed, home):
-    box = boxed(writable=[home / 'quo"te'])
+    box = boxed(extras=Extras(writable=[home / 'quo"te']))
     rules = box.policy.for_seatbelt().splitlines()
     assert rules[:3] == ["(version 1)", "(allow default)", "(deny file-write*)"]
     assert f'(subpath "{box.root}")' in rules[3] and 'quo\\"te")' in rules[3]
-    assert rules[4].startswith("(deny file-read-data") and f'"{home}/.ssh"' in rules[4]
+    assert rules[4] == "(deny file-read-data)" and '(subpath "/usr")' in rules[5]
+    assert rules.index("(deny network-outbound)") < rules.index(
+        '(allow network-outbound (remote ip "localhost:*"))'
+    )
 
 
-def test_a_tool_that_insists_on_tmp_gets_a_hint(calc):
+def test_a_tool_that_insists_on_tmp_gets_a_hint(boxed):
     output = 'Unix_error(Unix.EACCES, "mkdir", "/tmp/tool")'
-    assert '"write": ["/tmp"]' in grant_hint(output, Purpose.GATES, calc.project)
+    assert '"write": ["/tmp"]' in boxed(Purpose.GATES).hint(output)
 
 
 @pytest.mark.skipif(
@@ -317,13 +422,15 @@ def test_a_tool_that_ignores_tmpdir_and_home_gets_folders_of_its_own(monkeypatch
         assert (Path(box.env["TMPDIR"], "a").exists(), users.read()) == (True, b"")
         assert works(box, "unset HOME; echo ~") == box.env["HOME"]
         assert denied(box, "test -r /etc/passwd && : >>/etc/passwd")
-        monkeypatch.setenv("FIXTURE", users.name)
-        assert denied(confine(*place), 'cat "$FIXTURE" && echo 1 >"$FIXTURE"')
+        with tempfile.NamedTemporaryFile(dir="/dev/shm") as shared, ExitStack() as stack:
+            _, terminal = (stack.enter_context(open(end, "rb")) for end in os.openpty())
+            works(box, f"test ! -e {shared.name} -a ! -e {os.ttyname(terminal.fileno())}")
+        works(box, "script -qec 'test -t 0' /dev/null && echo 1 >/dev/shm/a")
 
 
 def test_a_tool_can_make_a_folder_in_its_home_and_not_in_the_users(boxed, home):
     put(home / ".config/old/settings", "mine")
     box = boxed()
-    assert works(box, "mkdir ~/.new ~/.config/new && cat ~/.config/old/settings") == "mine"
-    assert denied(box, "echo >~/.config/old/settings")
+    works(box, "mkdir ~/.new ~/.config/new ~/.config/old && echo >~/.config/old/settings")
+    assert (home / ".config/old/settings").read_text() == "mine"
     assert not any(home.glob(".new")) and not any(home.glob(".config/new"))

@@ -98,20 +98,39 @@ def test_a_test_runners_settings_name_a_folder_and_a_glob_of_every_neighbour_doe
     assert Run(app).says("ls ..").split() == ["app", "shared"]
 
 
-def test_only_the_checkout_chooses_what_is_there_and_no_secret_is_copied(app, lib, monkeypatch):
+def test_only_the_checkout_chooses_what_is_there_and_no_secret_is_copied(app, lib):
     lib.write({".env": "KEY=1"})
     app.write({"../other/package.json": "{}", "../data/a.txt": "data"})
-    app.write({"../keys/Makefile": "", "../keys/key": "private"})
-    monkeypatch.setenv("GNUPGHOME", str(app.root.with_name("keys")))
+    app.write({"../.keys/Makefile": "", "../.keys/key": "private"})
     (app.root / "data").symlink_to("../data")
     app.git("add", "data")
-    start = app.commit({"Makefile": "include ../keys/Makefile"})
+    start = app.commit({"Makefile": "include ../.keys/Makefile"})
     change = app.commit({"package.json": '{"dependencies": {"other": "file:../other"}}'})
     app.git("reset", "--hard", start)
     app.configure(setup=False)
-    script = "cat data/a.txt; for f in other/package.json lib/.env keys/key; do cat ../$f; done"
+    script = "cat data/a.txt; for f in other/package.json lib/.env .keys/key; do cat ../$f; done"
     ran = Run(app).gate(f"exec 2>/dev/null; {script}; touch data/new", change)
     assert (ran.output, ran.exit_code) == ("data", 1)
+
+
+def test_a_repository_cannot_open_the_users_home(home):
+    app = Repo(home / "app")
+    private = [
+        "Documents/tax.txt",
+        ".config/tool/package.json",
+        "notes.txt",
+        "lib/.env",
+        "far/.env",
+    ]
+    app.write({f"../{name}": "private" for name in private})
+    app.write({"../lib/package.json": "lib", "../far/package.json": "far"})
+    paths = ["../", "../Documents", "../.config/tool", "../notes.txt", "../lib", home, home / "far"]
+    paths += [home / "Documents", home / ".config/tool"]
+    app.commit({"package.json": json.dumps({n: f"file:{path}" for n, path in enumerate(paths)})})
+    app.configure(setup=False)
+    files = [f"{top}/{name}" for name in private for top in (home, "..")]
+    shown = Run(app).gate(f"cat ../lib/package.json {home}/far/package.json {' '.join(files)} 2>&-")
+    assert shown.output == "libfar"
 
 
 def test_a_version_file_above_the_checkout_is_above_the_worktree(app):

@@ -4,7 +4,6 @@ A server that the agent left running could swap a link between the check and the
 resolved once, and then opened through no link.
 """
 
-import dataclasses
 import os
 import re
 from collections.abc import Iterator
@@ -26,7 +25,10 @@ def require_readable(path: Path, sandbox: Sandbox) -> Path:
         real = (sandbox.root / path).resolve()
         if sandbox.may_read(real) and not real.is_relative_to("/dev/fd"):
             return real
-    raise Refused(f"The sandbox does not let you read {path}. Work in {sandbox.root}.")
+    raise Refused(
+        f"Permission denied. The sandbox does not let you read '{sandbox.root / path}'. "
+        f"Work in {sandbox.root}."
+    )
 
 
 def require_writable(path: Path, sandbox: Sandbox) -> Path:
@@ -44,16 +46,9 @@ def touched(arguments: Arguments, cwd: Path, root: Path) -> set[str]:
     return {str(path.relative_to(root)) for path in paths if root in path.parents}
 
 
-def opened(sandbox: Sandbox, *folders: Path) -> Sandbox:
-    """With these folders readable, though they lie in a hidden one."""
-    readable = (*sandbox.policy.readable, *(folder.resolve() for folder in folders))
-    policy = dataclasses.replace(sandbox.policy, readable=readable)
-    return dataclasses.replace(sandbox, policy=policy)
-
-
 def with_skills(sandbox: Sandbox, home: Path) -> Sandbox:
-    """The user's skills lie beside their login, in the hidden home of their coding agent."""
-    return opened(sandbox, home / "skills", home / "plugins/cache")
+    """The user's skills lie beside their login, in the home of their coding agent."""
+    return sandbox.reading([home / "skills", home / "plugins/cache"])
 
 
 def page(path: Path, line: int, room: int) -> str:

@@ -13,7 +13,7 @@ from ship.cli.figures import duration, money
 from ship.cli.listing import mark
 from ship.cli.output import paint
 from ship.cli.terminal import Terminal
-from ship.events import Acted, Ended, Event, GateRan, Logged, Note, Spent, Stepped
+from ship.events import Acted, Ended, Event, GateRan, HostsRefused, Logged, Note, Spent, Stepped
 from ship.store.items import State, shown
 from ship.store.log import sentence
 from ship.text import one_line
@@ -56,7 +56,7 @@ class Progress:
             case Ended():
                 self._lines.pop(event.item, None)
                 self._lines.pop("", None)
-            case Note() | Logged():
+            case Note() | Logged() | HostsRefused():
                 pass
             case _:
                 assert_never(event)

@@ -15,6 +15,7 @@ import typer
 from ship.cli.background import DETACHED, announced, detach
 from ship.cli.failures import Interrupted, explain
 from ship.cli.notify import Notifier
+from ship.cli.offer import Offer
 from ship.cli.output import safe
 from ship.cli.progress import Progress
 from ship.cli.summary import report, report_so_far
@@ -63,10 +64,11 @@ async def _attended[T](
     def emit(event: Event) -> None:
         if isinstance(event := _made_safe(event), Ended):
             ended[event.item] = event
-        for reader in (log, progress, notifier):
+        for reader in (log, progress, notifier, offer):
             reader.hear(event)
 
     notifier = Notifier(rules.settings.notify, project, store, emit)
+    offer = Offer(project, terminal, emit)
     terminal.on_question = notifier.asked
     for warning in rules.warnings:
         emit(Note(warning, warning=True))
@@ -74,7 +76,12 @@ async def _attended[T](
     session = Session(project, rules, store, emit, terminal, background=background)
     try:
         with terminal.showing(progress.view), _signals(session.stop_requested):
-            result = await job(session)
+            try:
+                result = await job(session)
+            except ShipError:
+                await offer.make()
+                raise
+            await offer.make()
             await _tidy(session)
             return result
     except typer.Exit:

@@ -12,15 +12,18 @@ from pydantic import BaseModel
 from ship.backends.protocol import Backend, Call, Role, Usage
 from ship.brief import Question
 from ship.errors import Paused
-from ship.events import Acted, Logged, Spent, current_item
+from ship.events import Acted, Logged, Note, Spent, current_item
 from ship.loop import budget
 from ship.loop.session import Session
 from ship.store.items import Spending
 from ship.store.runs import Document
 from ship.tasks import alongside
+from ship.workspace.grants import WITHHELD
 
 LAST_REPLY_SECONDS = 2
 """The reply that spent a budget may be the last one. It is paid for, so it gets time to arrive."""
+
+_MAX_HINTS = 3
 
 
 class Parked(Exception):
@@ -47,11 +50,14 @@ class Meter:
         self._estimated = self._fallback = False
         self._since = time.monotonic()
         self._asking = False
+        self._hint: Callable[[str], str] = lambda output: ""
+        self._hints: set[str] = set()
 
     async def watch[Reply: BaseModel](
         self, backend: Backend, call: Call[Reply], *, fallback: bool = False
     ) -> Reply:
         self._estimated, self._fallback = backend.credential.subscription, fallback
+        self._hint = call.sandbox.hint
         self._check()
         try:
             async with alongside(self._tick()):
@@ -68,6 +74,10 @@ class Meter:
 
     def observed(self, output: str) -> None:
         self._session.emit(Logged("tool output", output, item=self._item))
+        if len(self._hints) < _MAX_HINTS and (hint := self._hint(output)) not in ("", *self._hints):
+            self._hints.add(hint)
+            told = hint.replace(WITHHELD, f"The sandbox withheld something from the {self._role}.")
+            self._session.emit(Note(told, warning=True, item=self._item))
         self._used_tool()
 
     def spent(self, usage: Usage) -> None:

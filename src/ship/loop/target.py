@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ship import config
 from ship.errors import ShipError
-from ship.instructions import Instructions, Pinned
+from ship.instructions import Pinned
 from ship.project import Project
 from ship.proof.failures import listed
 from ship.rules import Rules
@@ -163,37 +163,35 @@ def _require_clean_submodules(git: Git) -> None:
 def rules_for(project: Project, change: Change) -> Rules:
     """The checkout's rules, but the base's version of any that the change touches."""
     git = Git(project.root)
-    instructions = _instructions(project, change.base, git.paths(change))
+    pinned = _pinned(project, change.base, git.paths(change))
     touched = git.fields(
         "diff-tree", "-r", "-z", "--name-only", change.base, change.head, "--", *_RULES
     )
     if not touched:
-        return Rules.read(project, instructions=instructions)
+        return Rules.read(project, pinned=pinned)
     places = [project.root / name for name in _RULES]
     own = (path for place in places for path in [place, *place.rglob("*")])
     over = {name: git.read(change.base, name) for name in touched}
-    return _rules(project, own, over, instructions)
+    return _rules(project, own, over, pinned)
 
 
 def rules_at(project: Project, base: str) -> Rules:
     """A commit's rules, whatever is checked out. The user's untracked ones fill the gaps."""
     git, names = Git(project.root), _RULES
-    instructions = _instructions(project, base, [*git.files(base), *git.fields("ls-files", "-z")])
+    pinned = _pinned(project, base, [*git.files(base), *git.fields("ls-files", "-z")])
     tracked = git.fields("ls-tree", "-r", "-z", "--name-only", base, "--", *names)
     own = (project.root / name for name in git.fields("ls-files", "-z", "--others", "--", *names))
-    return _rules(project, own, {name: git.read(base, name) for name in tracked}, instructions)
+    return _rules(project, own, {name: git.read(base, name) for name in tracked}, pinned)
 
 
-def _instructions(project: Project, base: str, pinned: list[str]) -> Instructions:
+def _pinned(project: Project, base: str, names: list[str]) -> Pinned:
     git = Git(project.root)
     links = frozenset(e.partition("\t")[2] for e in git.entries(base) if e.startswith("120000"))
-    return Instructions.read(
-        project.root, Pinned(frozenset(pinned), links, partial(git.read, base))
-    )
+    return Pinned(frozenset(names), links, partial(git.read, base))
 
 
 def _rules(
-    project: Project, own: Iterable[Path], over: dict[str, bytes | None], instructions: Instructions
+    project: Project, own: Iterable[Path], over: dict[str, bytes | None], pinned: Pinned
 ) -> Rules:
     files = {
         str(path.relative_to(project.root)): path.read_bytes()
@@ -205,4 +203,4 @@ def _rules(
             if content is not None:
                 (copy := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(content)
-        return Rules.read(project, Path(folder), instructions)
+        return Rules.read(project, Path(folder), pinned)

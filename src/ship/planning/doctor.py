@@ -20,6 +20,7 @@ from ship.rules import Rules
 from ship.store.database import connect, damage
 from ship.store.plan import PlanFile
 from ship.text import counted, sized
+from ship.workspace import gaps
 from ship.workspace.branch import require_identity
 from ship.workspace.expiry import size_of
 from ship.workspace.git import Git
@@ -148,6 +149,8 @@ def _sandbox(rules: Rules) -> list[Finding]:
         return [Finding("sandbox", Health.WARNING, detail, "Unset `sandbox` and SHIP_SANDBOX.")]
     check = _Examination()
     check("sandbox", lambda: require_sandbox(rules.settings), lambda _: "on")
+    if check.findings[0].status is Health.OK and (lacking := gaps.found()):
+        return [Finding("sandbox", Health.WARNING, lacking)]
     return check.findings
 
 

@@ -28,7 +28,7 @@ from ship.tasks import task_group, together
 from ship.text import trimmed
 from ship.workspace import process
 from ship.workspace.git import Change, Git
-from ship.workspace.sandbox import Purpose, Sandbox, grant_hint
+from ship.workspace.sandbox import Purpose, Sandbox
 from ship.workspace.setup import SetupFailed
 from ship.workspace.worktrees import Worktree, Worktrees
 
@@ -139,7 +139,7 @@ class Gates:
                 await worktree.set_up(untouched=True)
             except SetupFailed as error:
                 why = f"could not start, because set-up (`{error.command}`) failed"
-                return [self._unstarted(gate, why, error.output, Purpose.SETUP) for gate in gates]
+                return [self._unstarted(gate, why, error.output, error.grant) for gate in gates]
             before = await worktree.stamps() if len(gates) > 1 else {}
             order = sorted(gates, key=lambda gate: _SLOWEST_FIRST.index(gate.kind))
             sharing = (gate for gate in order if not gate.exclusive)
@@ -178,7 +178,7 @@ class Gates:
                 places = (reports, str(root), str(sandbox.scratch), sandbox.env["TMPDIR"])
                 diagnostics = tuple(failures.diagnostics(lines, places)) if by_line else ()
         self.emit(Logged(f"gate {gate.name}: {problem or 'passed'}", ran.output))
-        output = self._hinted(ran.output) if problem else trimmed(ran.output, 2000)
+        output = self._hinted(ran.output, ran.hint) if problem else trimmed(ran.output, 2000)
         return GateResult(
             gate=gate,
             passed=not problem,
@@ -208,9 +208,7 @@ class Gates:
             return process.Ran(None, time.monotonic() - start, process.last_words(log))
         return run.result()
 
-    def _unstarted(
-        self, gate: Gate, problem: str, output: str = "", purpose: Purpose = Purpose.GATES
-    ) -> GateResult:
+    def _unstarted(self, gate: Gate, problem: str, output: str = "", hint: str = "") -> GateResult:
         return GateResult(
             gate=gate,
             passed=False,
@@ -218,12 +216,12 @@ class Gates:
             exit_code=127,
             seconds=0,
             problem=problem,
-            output=self._hinted(output, purpose),
+            output=self._hinted(output, hint),
         )
 
-    def _hinted(self, output: str, purpose: Purpose = Purpose.GATES) -> str:
+    def _hinted(self, output: str, hint: str) -> str:
         """Trimmed, but with the line that says what the machine lacks, and the grant for it."""
         short, obstacle = trimmed(output), self.obstacles.in_output(output)
         cause = obstacle.line if obstacle and obstacle.line not in short else ""
-        parts = (short, cause, grant_hint(output, purpose, self.project))
+        parts = (short, cause, hint)
         return "\n".join(filter(None, parts)).strip()

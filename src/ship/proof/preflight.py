@@ -6,7 +6,7 @@ from ship.errors import ShipError
 from ship.proof.gates import Gates
 from ship.text import trimmed
 from ship.workspace import process
-from ship.workspace.sandbox import Purpose, grant_hint
+from ship.workspace.sandbox import Purpose
 from ship.workspace.setup import SetupFailed
 
 BASELINE_SECONDS = 600
@@ -22,10 +22,9 @@ async def require_baseline(command: str | None, gates: Gates, base: str) -> None
         ran = await process.run(command, worktree.sandbox(Purpose.GATES), timeout=BASELINE_SECONDS)
     if ran.exit_code != 0:
         how = "ran out of time" if ran.exit_code is None else f"exited {ran.exit_code}"
-        hint = grant_hint(ran.output, Purpose.GATES, gates.project)
         raise ShipError(
             f"The machine is not ready: the baseline command `{command}` {how}.\n"
-            f"{trimmed(ran.output, 2000)}\n{hint}".strip(),
+            f"{trimmed(ran.output, 2000)}\n{ran.hint}".strip(),
             "Mend that, or change `baseline` in .ship/config.json. Then run ship again.",
         )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, assert_never
 from urllib.parse import quote
 
-from ship.events import Acted, Ended, Event, GateRan, Logged, Note, Spent, Stepped
+from ship.events import Acted, Ended, Event, GateRan, HostsRefused, Logged, Note, Spent, Stepped
 from ship.text import trimmed
 
 MAX_BYTES = 2_000_000
@@ -74,6 +74,8 @@ def sentence(event: Event) -> str:
             return event.text
         case Logged():
             return f"{event.label}:\n{event.text}"
+        case HostsRefused():
+            return f"the sandbox refused {', '.join(event.hosts)}"
         case Spent():
             dollars = "" if event.usd is None else f"${event.usd:.4f}, "
             return f"spent so far: {dollars}{event.tokens:,} tokens"

@@ -252,7 +252,8 @@ class Checkout:
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        own = filters.settings(self._project, set_git_dir=False)
+        users = (entry[1:] for entry in Git(self._project.root).settings())
+        own = filters.adapted(self._project, users, set_git_dir=False)
         return settings_as_variables((_PLAIN | own).items())
 
 

@@ -1,15 +1,22 @@
 """The sandbox of a command in one of ship's worktrees."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from ship.workspace import pip_settings, trust
+from ship.events import HostsRefused
+from ship.workspace import caches, gaps, pip_settings, trust
+from ship.workspace.allowed import Allowed
 from ship.workspace.dependencies import Dependencies
 from ship.workspace.lent import Lender
+from ship.workspace.places import within
 from ship.workspace.pool import PORTS_EACH, Slot
-from ship.workspace.sandbox import Purpose, Sandbox, confine
+from ship.workspace.sandbox import Extras, Purpose, Sandbox, confine
 from ship.workspace.variables import variables
+
+_allowed = lru_cache(maxsize=4)(Allowed)
 
 
 def sandbox_of(
@@ -30,8 +37,31 @@ def sandbox_of(
         writable = (*writable, *lender.siblings.copies(slot))
     if purpose in (Purpose.SETUP, Purpose.AGENT) and dependencies.venv.is_dir():
         writable = (*writable, dependencies.venv)
+    allowed = _allowed(lender)
+    # ship's own folders of programs and settings, which these variables name.
+    named = (*env["PATH"].split(os.pathsep), env.get("DIRENV_CONFIG", ""))
+    own = [path for path in map(Path, named) if within(path, [caches.named("", "").parent])]
+    extras = Extras(
+        readable=[*allowed.readable, *own, slot.top, dependencies.venv.parent],
+        listable=allowed.projects,
+        writable=writable,
+        # A host of the repository's choice is open only while packages are installed.
+        hosts=[*allowed.own_registries, *(allowed.registries if purpose is Purpose.SETUP else ())],
+        services=allowed.services,
+    )
+    if lender.rules.settings.sandbox.enabled and (lacking := gaps.untold()):
+        lender.say(lacking)
+    for path in sorted(lender.siblings.refused):
+        lender.say(
+            f"The change names {path}, outside the repository, and its base does not. "
+            "To let the gates use it, add it to `sandbox.gates.read` in your own settings."
+        )
     place = (lender.project, lender.rules.settings, purpose, slot.tree, slot.scratch)
-    sandbox = confine(*place, env=env, writable=writable, grants=lender.trusted, cache=cache)
+    sandbox = confine(*place, env=env, extras=extras, grants=lender.trusted, cache=cache)
+    if lender.trusted and purpose in (Purpose.SETUP, Purpose.GATES):
+        sandbox = replace(
+            sandbox, refused=lambda hosts: lender.emit(HostsRefused(purpose, tuple(hosts)))
+        )
     unset = {name for name, value in env.items() if not value}
     # With another index, uv would take its lock file for out of date.
     is_locked = any(slot.tree.glob("uv.lock")) or any(slot.tree.glob("*/uv.lock"))

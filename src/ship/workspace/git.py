@@ -101,12 +101,15 @@ class Git:
         """The output of a command that was given `-z`."""
         return self(*args).split("\0")[:-1]
 
-    def settings(self, *query: str) -> list[tuple[str, str | None]]:
-        """What `git config` lists from files, in order. A key alone has no value."""
-        fields = (self.maybe("config", "-z", "--show-scope", *query) or "").split("\0")
-        listed = zip(fields[::2], fields[1::2], strict=False)
-        entries = (entry.partition("\n") for scope, entry in listed if scope != "command")
-        return [(key, value if has_value else None) for key, has_value, value in entries]
+    def settings(self) -> list[tuple[str, str, str | None]]:
+        """The scope, key and value of each setting in a file, in order. A key alone has none."""
+        fields = (self.maybe("config", "-z", "--show-scope", "--list") or "").split("\0")
+        listed = zip(fields[::2], (entry.partition("\n") for entry in fields[1::2]), strict=False)
+        return [
+            (scope, key, value if has_value else None)
+            for scope, (key, has_value, value) in listed
+            if scope != "command"
+        ]
 
     def using(self, **env: str) -> Git:
         return replace(self, env={**self.env, **env})

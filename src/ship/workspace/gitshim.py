@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ship.project import Project
 from ship.text import write_text
-from ship.workspace import caches, filters
+from ship.workspace import caches
+from ship.workspace.git_access import GitAccess
 from ship.workspace.lifeline import write_script
 
 _SHARED = "objects refs packed-refs reftable shallow info hooks lfs modules worktrees"
@@ -56,22 +57,23 @@ exec "$git" "$@"
 """
 
 
-def folder(root: Path, project: Project, scratch: Path, config: str | None = None) -> Path:
-    """For the front of PATH. The index and new objects go under `scratch/git`.
+def prepare(root: Path, project: Project, scratch: Path, git: GitAccess) -> list[Path]:
+    """A folder for the front of PATH, and then any other that its `git` reads.
 
-    `config` stands in for the repository's settings, where those are hidden.
+    The index and new objects go under `scratch/git`.
     """
     common, own = project.git_dir, scratch / "git"
     facts = {"git": shutil.which("git"), "root": root, "common": common, "own": own}
     facts["alternate"] = json.dumps(str(common / "objects"), ensure_ascii=False)
-    options = filters.settings(project) | {"lfs.storage": str(own / "lfs")}
+    options = git.filters | {"lfs.storage": str(own / "lfs")}
     facts["options"] = shlex.join(w for pair in options.items() for w in ("-c", "=".join(pair)))
-    facts["likeness"] = "" if config is None else _likeness(common, config)
+    likeness = [_likeness(common, git.repositorys.harmless)] if git.repositorys else []
+    facts["likeness"] = "".join(map(str, likeness))
     settings = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in facts.items())
     script = f"#!/bin/sh\n{settings}{_SCRIPT}"
     shims = caches.named("shims", script)
     write_script(shims / "git", script)
-    return shims
+    return [shims, *likeness]
 
 
 def _likeness(common: Path, config: str) -> Path:

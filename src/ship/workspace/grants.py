@@ -5,55 +5,148 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ship import config
+from ship.nested import Json
 from ship.project import Project
-from ship.settings import Grant
+from ship.settings import AgentGrant, Grant
+from ship.text import write_text
 from ship.workspace import credentials
-from ship.workspace.credentials import real
-from ship.workspace.policy import within
+from ship.workspace.places import real, short, within
+from ship.workspace.policy import Policy
+from ship.workspace.supervisor.network import REFUSAL
+from ship.workspace.tool_settings import ToolSettings
+
+WITHHELD = "The sandbox withheld something that this output points at."
 
 _DENIED = r"(?i)permission ?denied|operation not permitted|EACCES|EPERM"
+_MISSING = r"(?i)no such file|ENOENT|not ?found|does not exist"
 _REFUSED = r"(?i)\bE?40[13]\b|ENEEDAUTH|unauthori[sz]ed|authentication (?:failed|required)"
 _NO_KEY = r"\(publickey|Host key verification failed"
-_PATH = r"(?<![\w.])/[^\s'\"`:,()]+"
-_TOOLS = {
-    "NPM_CONFIG_USERCONFIG": r"npm|yarn",
-    "YARN_CONFIG": r"yarn|YN\d{4}",
-    "PIP_CONFIG_FILE": r"\bpip\b|/simple\b",
-    "UV_CONFIG_FILE": r"\buv\b|/simple\b",
-    "GOENV": r"\bgo: ",
-    "CARGO_CONFIG": r"cargo|crate",
-}
+_PATH = r"(?<=['\"`])/[^'\"`\n]+(?=['\"`])|(?<![\w.'\"`])/[^\s'\"`:,()]+"
+_SPELLINGS = {"npm": r"npm|yarn", "yarn": r"yarn|YN\d{4}", "cargo": r"cargo|crate"}
+_SPELLINGS |= {"pip": r"\bpip\b|/simple\b", "uv": r"\buv\b|/simple\b", "go": r"\bgo: "}
+_MAX_PATHS = 5
+
+type Wanted = Mapping[str, Sequence[str] | bool]
 
 
-def hint(output: str, purpose: str, project: Project) -> str:
-    """`purpose` is the grant's key in the settings."""
-    settings, _ = config.load(Path(os.devnull), project.root)
-    given: Grant = getattr(settings.sandbox, purpose)
-    needed = _needed(output, project) if settings.sandbox.enabled else Grant()
-    wanted: dict[str, object] = {}
-    for key, names in (
-        ("env", _variables(output)),
-        ("read", needed.read),
-        ("write", needed.write),
-    ):
+@dataclass(frozen=True)
+class Grants:
+    """Those of one sandbox. `key` is their name in the settings."""
+
+    project: Project
+    key: str
+    given: Grant
+    policy: Policy
+    home: Path
+    settings: Sequence[ToolSettings]
+
+    def hint(self, output: str, *, enforced: bool) -> str:
+        needed = {"env": _variables(output)} | (self._needed(output) if enforced else {})
+        if not (grant := self.text(needed)):
+            return ""
+        return (
+            f"{WITHHELD} If you trust this repository's code with it, "
+            f"add this to {config.user_file()}:\n{grant}"
+        )
+
+    def text(self, needed: Wanted) -> str:
+        """As JSON, with what is granted already. Empty if that is all."""
+        keys = AgentGrant.model_fields if self.key == "agents" else Grant.model_fields
+        wanted = _beyond(self.given, {key: needed[key] for key in needed if key in keys})
+        return json.dumps(_scoped(self.project, self.key, wanted), ensure_ascii=False) * bool(
+            wanted
+        )
+
+    def _needed(self, output: str) -> dict[str, Sequence[str] | bool]:
+        denials, missing = _lines(output, _DENIED), _lines(output, _MISSING)
+        paths = self._paths(denials)
+        # What is not linked into its home looks missing.
+        unlinked = self._paths(missing, only_home=True)
+        read = [path for path in sorted(paths | unlinked) if self._is_withheld(path)][:_MAX_PATHS]
+        if re.search(_REFUSED, output):
+            hidden = (file for file in self.settings if self._is_withheld(file.path))
+            read += [f.path for f in hidden if re.search(_SPELLINGS.get(f.tool, f.tool), output)]
+        if re.search(_NO_KEY, output) and self._is_withheld(real("~/.ssh")):
+            read.append(real("~/.ssh"))
+        docker = bool(re.search(r"(?i)docker(?:\.sock| daemon| api)|server API version", denials))
+        return {
+            "read": [short(path) for path in read],
+            "write": [] if docker else [short(path) for path in self._tool_folders(paths)],
+            "hosts": refused_hosts(output),
+            "docker": docker,
+        }
+
+    def _paths(self, lines: str, *, only_home: bool = False) -> set[Path]:
+        found = set()
+        for path in (Path(text.rstrip(".")) for text in re.findall(_PATH, lines)):
+            if within(path, [self.home]):
+                found.add(real(Path.home() / path.relative_to(self.home)))
+            elif not only_home:
+                found.add(real(path))
+        return found
+
+    def _is_withheld(self, path: Path) -> bool:
+        is_there = os.path.isfile(path) or os.path.isdir(path)
+        is_too_much = within(real("~"), [path]) or within(path, [Path("/proc"), Path("/dev")])
+        is_ships = within(path, [self.project.state, real(config.user_file().parent)])
+        return is_there and not (is_too_much or is_ships or self.policy.may_read(path))
+
+    def _tool_folders(self, paths: set[Path]) -> Iterator[Path]:
+        """A tool's own folder in the home folder, as ~/.m2 is, or /tmp if it ignores TMPDIR."""
+        home, never = real("~"), [self.project.root, self.project.git_dir]
+        new = [path for path in paths if not (os.path.lexists(path) or within(path, never))]
+        if any(path.parent == real("/tmp") for path in new):
+            yield real("/tmp")
+        for name in (path.relative_to(home).as_posix() for path in new if home in path.parents):
+            found = re.match(r"(?:\.cache/|\.config/|\.local/share/|\.(?!local|config))[^/]+", name)
+            if found and os.path.isdir(folder := home / found[0]):
+                holds_project = any(within(path, [folder]) for path in never)
+                if not holds_project and folder.name not in ("ship", ".cache", ".ssh"):
+                    yield folder
+
+
+def refused_hosts(output: str) -> list[str]:
+    """A browser asks for many in passing, so those that the failure itself names come alone."""
+    refusal = rf"(?m)^{REFUSAL}([\w.:-]+)$"
+    hosts, rest = list(dict.fromkeys(re.findall(refusal, output))), re.sub(refusal, "", output)
+    return [host for host in hosts if host in rest] or hosts
+
+
+def add_hosts(project: Project, key: str, hosts: Sequence[str]) -> None:
+    """To the user's own settings, under whatever name they have for this repository."""
+    given = getattr(config.load(Path(os.devnull), project.root)[0].sandbox, key)
+    own = config.read(config.user_file())
+    names = [name for name in own.get("repositories", {}) if real(name) == project.root]
+    grant = _scoped(project, key, _beyond(given, {"hosts": hosts}), *names[-1:])
+    text = json.dumps(config.overlay(own, grant), indent=2, ensure_ascii=False)
+    write_text(real(config.user_file()), text + "\n")
+
+
+def _beyond(given: Grant, needed: Wanted) -> Wanted:
+    """A list in the settings replaces the one under it, so each has what it held too."""
+    wanted: dict[str, Sequence[str] | bool] = {}
+    for key, names in needed.items():
         held = getattr(given, key)
-        known = held if key == "env" else [_short(real(name)) for name in held]
+        if isinstance(names, bool):
+            wanted |= {key: True} if names and not held else {}
+            continue
+        known = [short(real(name)) for name in held] if key in ("read", "write") else held
         if missing := sorted(set(names) - set(known)):
             wanted[key] = [*held, *missing]
-    if needed.docker and not given.docker:
-        wanted["docker"] = True
-    if not wanted:
-        return ""
-    grant = {"repositories": {str(project.root): {"sandbox": {purpose: wanted}}}}
-    return (
-        "The sandbox withheld something that this output points at. If you trust this "
-        f"repository's code with it, add this to {config.user_file()}:\n"
-        + json.dumps(grant, ensure_ascii=False)
-    )
+    return wanted
+
+
+def _scoped(project: Project, key: str, wanted: Wanted, name: str = "") -> Json:
+    return {"repositories": {name or str(project.root): {"sandbox": {key: wanted}}}}
+
+
+def _lines(output: str, pattern: str) -> str:
+    return "\n".join(line for line in output.splitlines() if re.search(pattern, line))
 
 
 def _variables(output: str) -> list[str]:
@@ -66,41 +159,3 @@ def _variables(output: str) -> list[str]:
         or (refused and credentials.without_login(name, value) != value)
         or (name == "SSH_AUTH_SOCK" and "(publickey" in output)
     ]
-
-
-def _needed(output: str, project: Project) -> Grant:
-    denials = "\n".join(line for line in output.splitlines() if re.search(_DENIED, line))
-    if not (denials or re.search(f"{_REFUSED}|{_NO_KEY}", output)):
-        return Grant()
-    paths = {real(path.rstrip(".")) for path in re.findall(_PATH, denials)}
-    with_secrets = [file for file in credentials.tool_settings() if file.has_secret]
-    hidden = [*credentials.files(), *(file.path for file in with_secrets)]
-    if git := credentials.repository_settings(project.git_dir):
-        hidden.append(git.path)
-    read = [path for path in paths if within(path, hidden) and os.path.exists(path)]
-    if re.search(_REFUSED, output):
-        read += [f.path for f in with_secrets if re.search(_TOOLS.get(f.variable, "git"), output)]
-    if re.search(_NO_KEY, output) and real("~/.ssh").exists():
-        read.append(real("~/.ssh"))
-    docker = bool(re.search(r"(?i)docker(?:\.sock| daemon| api)|server API version", denials))
-    folders = () if docker else _tool_folders(paths, [*hidden, project.root, project.git_dir])
-    return Grant(read=tuple(map(_short, read)), write=tuple(map(_short, folders)), docker=docker)
-
-
-def _tool_folders(paths: set[Path], never: list[Path]) -> Iterator[Path]:
-    """A tool's own folder in the home folder, as ~/.m2 is, or /tmp if it ignores TMPDIR."""
-    home = real("~")
-    if any(path.parent == real("/tmp") and not within(path, never) for path in paths):
-        yield real("/tmp")
-    for path in paths:
-        name = path.relative_to(home).as_posix() if path.is_relative_to(home) else ""
-        found = re.match(r"(?:\.cache/|\.config/|\.local/share/|\.(?!local|config))[^/]+", name)
-        if found and not os.path.isfile(folder := home / found[0]):
-            overlaps = within(folder, never) or any(p.is_relative_to(folder) for p in never)
-            if not overlaps and folder.name not in ("ship", ".cache") and folder != path:
-                yield folder
-
-
-def _short(path: Path) -> str:
-    home = real("~")
-    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)

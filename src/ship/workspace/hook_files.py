@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ship.project import Project
 from ship.workspace.git import Git
+from ship.workspace.places import real, without
+from ship.workspace.readable import sparing
 
 MARK = "# ship pre-commit gate"
 KEPT = "pre-commit.before-ship"
@@ -32,6 +34,17 @@ def commands(project: Project, events: Iterable[str]) -> list[tuple[str, list[st
             if (hook := folder / name).is_file() and os.access(hook, os.X_OK):
                 found.append((event, _invocation(project, event, hook)))
     return found
+
+
+def needed(project: Project) -> list[Path]:
+    """Hooks are the checkout's. They read its committed files, and the tools installed there."""
+    git, root = Git(project.root), real(project.root)
+    others = git.fields("ls-files", "-z", "--others", "--modified", "--directory")
+    kept = re.compile(
+        r"(.*/)?(node_modules|\.?venv|__pycache__)/|\.husky/.*|.*(pre-commit|lefthook).*"
+    )
+    closed = [root / name for name in (".git", *others) if not kept.fullmatch(name)]
+    return [*without([root], closed), *sparing(project, [real(hooks_folder(project))])]
 
 
 def without_ships_own(folder: Path) -> None:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ship.project import Project
-from ship.workspace import credentials, filters, hook_files, secrets
+from ship.workspace import filters, git_access, hook_files
 from ship.workspace.git import Git
 
 # Where a repository is and how it is stored, and what may hold a credential or run a program.
 _NOT_COPIED = re.compile(
-    r"(credential|http|include|includeif|extensions|index|sendemail|imap)\.|lfs\.storage$"
+    r"(credential|http|extensions|index|sendemail|imap)\.|lfs\.storage$"
     r"|core\.(repositoryformatversion|bare|worktree|hookspath|fsmonitor|sparse|splitindex)"
 )
 
@@ -53,20 +53,6 @@ def _copy_refs(user: Git, git: Git) -> None:
 
 def _settings(project: Project) -> str:
     """All that applies in the checkout, since a conditional include would not match here."""
-    settings = [*Git(project.root).settings("--list"), *filters.settings(project).items()]
-    return "".join(
-        credentials.without_secrets(_entry(key, value))
-        for key, value in settings
-        if not (_NOT_COPIED.match(key) or secrets.is_credential(key.rpartition(".")[2], ""))
-    )
-
-
-def _entry(key: str, value: str | None) -> str:
-    section, _, rest = key.partition(".")
-    subsection, dot, name = rest.rpartition(".")
-    header = f"{section} {_quoted(subsection)}" if dot else section
-    return f"[{header}]\n{name}\n" if value is None else f"[{header}]\n{name} = {_quoted(value)}\n"
-
-
-def _quoted(text: str) -> str:
-    return '"{}"'.format(text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n"))
+    users = [entry[1:] for entry in Git(project.root).settings()]
+    settings = [*users, *filters.adapted(project, users).items()]
+    return git_access.text(entry for entry in settings if not _NOT_COPIED.match(entry[0]))

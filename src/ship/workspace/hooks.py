@@ -117,6 +117,7 @@ async def _run(
 ) -> HookResult:
     """After this, `git_dir` is the hooks' own, and no unconfined git may be run in it."""
     sandbox = worktree.sandbox(Purpose.GATES, writable=[git_dir])
+    sandbox = sandbox.reading(hook_files.needed(project))
     for config in sorted(project.root.glob("*lefthook.*"))[:1]:
         env = env | {"LEFTHOOK_CONFIG": str(config)}
     output = ""

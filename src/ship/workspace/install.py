@@ -15,13 +15,14 @@ from ship.events import Acted, Logged
 from ship.text import one_line, trimmed
 from ship.workspace import process, programs, recipes
 from ship.workspace.git import Git
+from ship.workspace.grants import WITHHELD
 from ship.workspace.leftovers import emptied, remove, vacated
 from ship.workspace.lent import Lender
 from ship.workspace.needs import Needs
 from ship.workspace.pool import Slot
 from ship.workspace.process import Ran
 from ship.workspace.recipes import Package, table
-from ship.workspace.sandbox import Purpose, Sandbox, grant_hint
+from ship.workspace.sandbox import Sandbox
 
 SETUP_SECONDS = 1800
 
@@ -37,6 +38,7 @@ class SetupFailed(ShipError):
         )
         self.command = command
         self.output = output
+        self.grant = hint if hint.startswith(WITHHELD) else ""
 
 
 class ToolChanged(Exception):
@@ -88,12 +90,9 @@ class Shell:
             return Ran(None, ran.seconds, f"{ran.output}\nStopped after {SETUP_SECONDS} seconds.")
         return ran
 
-    def hint(self, ran: Ran) -> str:
-        return grant_hint(ran.output, Purpose.SETUP, self.lender.project)
-
     def failure(self, command: str, folder: str, ran: Ran) -> SetupFailed:
         where = "" if folder == "." else f" (in {folder})"
-        return SetupFailed(command + where, ran.output, self.hint(ran))
+        return SetupFailed(command + where, ran.output, ran.hint)
 
     async def first_that_works(self, commands: list[str], folder: str) -> None:
         for command in commands:

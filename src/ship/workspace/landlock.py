@@ -9,15 +9,17 @@ import stat
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 36, 38
 
-_WRITE_FILE, _READ_FILE, _MAKE_DEVICES = 1 << 1, 1 << 2, 1 << 6 | 1 << 11
+_WRITE_FILE, _READ_FILE, _LIST, _MAKE_DEVICES = 1 << 1, 1 << 2, 1 << 3, 1 << 6 | 1 << 11
 _REFER, _TRUNCATE, _CONNECT = 1 << 13, 1 << 14, 1 << 16
 _CHANGE_FOLDER = 0b1_1111_1111 << 4
 _FOR_FILES = _WRITE_FILE | _READ_FILE | _TRUNCATE | _CONNECT
-_SINCE = {1: _WRITE_FILE | _READ_FILE | _CHANGE_FOLDER, 2: _REFER, 3: _TRUNCATE, 9: _CONNECT}
+_READ = _READ_FILE | _LIST
+_SINCE = {1: _WRITE_FILE | _READ | _CHANGE_FOLDER, 2: _REFER, 3: _TRUNCATE, 9: _CONNECT}
 _SCOPES_SINCE, _ABSTRACT_SOCKETS_AND_SIGNALS = 6, 0b11
 
 # Owning files, changing user and binding low ports. With more, root can read other processes.
 _HARMLESS_CAPABILITIES = 0b100_1111_1011
+_TRACE = 1 << 19
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -31,8 +33,12 @@ def adopt_orphans() -> None:
     call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def forbid_new_privileges() -> None:
+    call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
 def restrict(
-    hidden: list[str], readable: list[str], writable: list[str], sockets: list[str]
+    readable: list[str], listable: list[str], writable: list[str], sockets: list[str]
 ) -> None:
     """Confine this process and all that it starts, for good. The paths have no links in them."""
     abi = version()
@@ -42,29 +48,16 @@ def restrict(
     # /dev/stdout opens the file behind it anew.
     streams = [link for link in ("/proc/self/fd/1", "/proc/self/fd/2") if os.path.isfile(link)]
     for paths, rights in (
-        (_all_but([path for path in hidden if os.path.lexists(path)]) + readable, _READ_FILE),
+        (readable, _READ),
+        (listable, _LIST),
         (writable + [os.path.realpath(link) for link in streams], handled & ~_MAKE_DEVICES),
         (sockets, handled & _CONNECT),
     ):
         for path in paths if rights else ():
             _allow(ruleset, path, rights)
-    _drop_capabilities()
-    call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    drop_capabilities()
+    forbid_new_privileges()
     call("syscall", _RESTRICT_SELF, ruleset, 0)
-
-
-def _all_but(hidden: list[str], path: str = "") -> list[str]:
-    """Landlock only allows, so a file is hidden by allowing its siblings at every level."""
-    if path in hidden:
-        return []
-    below = [other for other in hidden if other.startswith(path + "/")]
-    if not below:
-        return [path or "/"]
-    try:
-        names = os.listdir(path or "/")
-    except PermissionError:
-        names = list({other[len(path) :].split("/")[1] for other in below})
-    return [allowed for name in names for allowed in _all_but(below, f"{path}/{name}")]
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
@@ -78,10 +71,11 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     os.close(target)
 
 
-def _drop_capabilities() -> None:
+def drop_capabilities(*, but_to_trace: bool = False) -> None:
+    """Of this thread."""
     header, sets = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
     call("capget", header, sets)
-    kept = (held & _HARMLESS_CAPABILITIES for held in sets[:3])
+    kept = (held & (_HARMLESS_CAPABILITIES | _TRACE * but_to_trace) for held in sets[:3])
     call("capset", header, (ctypes.c_uint32 * 6)(*kept))
 
 

@@ -4,6 +4,7 @@
 
 The caller knows only the front, and may kill it or its whole group. The keeper has a session
 of its own, adopts orphans, and ends them all when the program, the front or ship is gone.
+It is also the supervisor of a confined program.
 This runs for every command, in a Python without `site`, so it imports almost nothing.
 """
 
@@ -16,6 +17,10 @@ import os
 import sys
 import time
 
+lazy from ship.workspace.supervisor import relay, seccomp
+lazy from ship.workspace.supervisor.loop import Supervisor
+lazy from ship.workspace.supervisor.network import Network
+
 TYPE_CHECKING = False
 if not TYPE_CHECKING:
     import _signal as signal  # Without the enums.
@@ -24,18 +29,30 @@ else:
     from collections.abc import Callable
     from typing import NoReturn, TypedDict
 
+    class Limits(TypedDict):
+        """A policy in plain values, with the folders that a command gets to itself."""
+
+        readable: list[str]
+        listable: list[str]
+        writable: list[str]
+        sockets: list[str]
+        hosts: list[tuple[str, int]]
+        proxies: list[tuple[str, int]]
+        inbound: bool
+        private: dict[str, list[str]]
+
     class Order(TypedDict):
         lifeline: str
         argv: list[str]
         env: dict[str, str] | None
-        landlock: dict[str, list[str]] | None
-        kept_in_tmp: list[str] | None
+        limits: Limits | None
 
 
 if sys.platform == "linux":
     from ship.workspace import landlock, mounts
 
 _GRACE_SECONDS = 0.5
+_UNSTARTED = 126
 _ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
@@ -53,6 +70,20 @@ def main() -> NoReturn:
     os._exit(_exit_code(os.waitpid(keeper, 0)[1]))
 
 
+def probe() -> None:
+    """Print a word for each part of the sandbox that cannot be had here."""
+    if not mounts.is_allowed():
+        print("mounts")
+    try:
+        seccomp.install(seccomp.rules([]))
+    except OSError:
+        return print("supervisor")
+    try:
+        seccomp.file_of(os.getpid(), 1)
+    except OSError:
+        print("race")
+
+
 def _read(source: str) -> Order:
     with open(0 if source == "-" else source, "rb", closefd=source != "-") as file:
         order: Order = marshal.loads(file.read())
@@ -67,36 +98,69 @@ def _keep(order: Order, front_gone: int) -> int:
     if sys.platform == "linux":
         landlock.adopt_orphans()
     origin = f"SHIP_ORIGIN_{os.urandom(8).hex()}"
+    limits = order["limits"]
+    env = dict(os.environ) if order["env"] is None else order["env"]
+    network = Network(limits["hosts"], limits["proxies"]) if limits else None
+    try:
+        start = _prepare(limits, network, env) if limits and network else None
+    except OSError as error:
+        return _cannot_start(order, error)
     program = os.fork()
     if not program:
-        _become(order, origin)
+        _become(order, env, origin)
+    if start:
+        start()
     for wait in (lambda: os.read(front_gone, 1), lambda: fcntl.flock(lifeline, fcntl.LOCK_SH)):
         _thread.start_new_thread(_end_after, (wait, program))
     while (ended := os.wait())[0] != program:
         pass
     _signal(-program, signal.SIGKILL)
     _end_strays(origin)
+    if network and ended[1] and (refusals := network.refusals()):
+        os.write(2, f"\n{refusals}".encode())
     return _exit_code(ended[1])
 
 
-def _become(order: Order, origin: str) -> NoReturn:
+def _prepare(limits: Limits, network: Network, env: dict[str, str]) -> Callable[[], None] | None:
+    """What the program inherits from the keeper. Returns what starts the supervisor."""
+    if sys.platform != "linux":
+        if not network.is_open:
+            env |= relay.variables(relay.serve_as_proxy(network), env)
+        return None
+    limits["writable"] += mounts.make(limits["private"], env["HOME"])
+    try:
+        supervisor = Supervisor(
+            network, limits["writable"], limits["sockets"], inbound=limits["inbound"]
+        )
+    except OSError:
+        return None  # The user has been told what this machine lacks.
+    if not network.is_open:
+        # Over UDP, c-ares would take no answer from the supervisor's address.
+        env["RES_OPTIONS"] = f"{env.get('RES_OPTIONS', '')} use-vc".lstrip()
+    return supervisor.start
+
+
+def _become(order: Order, env: dict[str, str], origin: str) -> NoReturn:
     try:
         os.setsid()
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
-        env = dict(os.environ) if order["env"] is None else order["env"]
         if sys.platform != "linux":
             env[origin] = "1"
-        elif order["landlock"]:
-            kept = order["kept_in_tmp"]
-            if kept is not None and mounts.make(kept, env["HOME"]):
-                order["landlock"]["writable"].append("/tmp")
-            landlock.restrict(**order["landlock"])
+        elif limits := order["limits"]:
+            landlock.restrict(
+                limits["readable"], limits["listable"], limits["writable"], limits["sockets"]
+            )
         os.execve(order["argv"][0], order["argv"], env)
     except OSError as error:
-        os.write(2, os.fsencode(f"ship: cannot start {order['argv'][0]}: {error}\n"))
+        _cannot_start(order, error)
     finally:
-        os._exit(126)
+        os._exit(_UNSTARTED)
+
+
+def _cannot_start(order: Order, error: OSError) -> int:
+    os.write(2, os.fsencode(f"ship: cannot start {order['argv'][0]}: {error}\n"))
+    return _UNSTARTED
 
 
 def _end_after(wait: Callable[[], object], program: int) -> None:

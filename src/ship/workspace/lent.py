@@ -22,6 +22,7 @@ from ship.workspace.checkout import Checkout
 from ship.workspace.git import Git
 from ship.workspace.leftovers import vacated, walk
 from ship.workspace.lineage import Lineage
+from ship.workspace.places import real
 from ship.workspace.pool import digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.python_env import Mirror
@@ -159,7 +160,10 @@ class Lender:
 
     @cached_property
     def siblings(self) -> Siblings:
-        return Siblings(self.project, self.every("manifests"))
+        sandbox, root = self.rules.settings.sandbox, self.project.root
+        names = (*sandbox.setup.read, *sandbox.gates.read) if self.trusted else ()
+        granted = [real(root / Path(name).expanduser()) for name in names]
+        return Siblings(self.project, self.every("manifests"), self.rules.pinned, granted)
 
     def fingerprint(self) -> str:
         return digest(

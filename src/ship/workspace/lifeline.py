@@ -13,24 +13,28 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
 from ship.text import write_text
 from ship.workspace.leftovers import remove
 
+if TYPE_CHECKING:
+    from ship.workspace.launcher import Limits
+
 _START = (
     f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); "
-    "from ship.workspace.launcher import main; main()"
+    "from ship.workspace import launcher; launcher."
 )
-LAUNCHER = (sys.executable, "-I", "-S", "-c", _START)
+LAUNCHER = (sys.executable, "-I", "-S", "-c", f"{_START}main()")
+PROBE = (sys.executable, "-I", "-S", "-c", f"{_START}probe()")
 
 
 def order(
     argv: Sequence[str],
     env: Mapping[str, str] | None = None,
-    landlock: dict[str, list[str]] | None = None,
-    kept_in_tmp: list[str] | None = None,
+    limits: Limits | None = None,
 ) -> bytes:
     """What the launcher is to start. With no `env`, the program inherits its caller's."""
     return marshal.dumps(
@@ -38,8 +42,7 @@ def order(
             "lifeline": str(_own_folder() / "lifeline"),
             "argv": list(argv),
             "env": None if env is None else dict(env),
-            "landlock": landlock,
-            "kept_in_tmp": kept_in_tmp,
+            "limits": limits,
         }
     )
 

@@ -1,5 +1,6 @@
-"""A command's own /tmp and home, for the tools and tests that ignore TMPDIR or HOME.
+"""A command's own /tmp, shared memory, terminals and home.
 
+Some tools ignore TMPDIR or HOME, and the user's other programs use /dev/shm and /dev/pts.
 The launcher imports this for every command, so it imports almost nothing.
 """
 
@@ -10,8 +11,20 @@ from ship.workspace.landlock import call
 _BIND, _RECURSIVE, _SLAVE = 1 << 12, 1 << 14, 1 << 19
 
 
-def make(kept: list[str], home: str) -> bool:
-    """The `kept` paths in /tmp stay what they are. False where mount namespaces are not allowed."""
+def make(private: dict[str, list[str]], home: str) -> list[str]:
+    """Each folder becomes an empty one, but for the paths that go with it. Returns those made."""
+    if not (private and is_allowed()):
+        return []
+    _enter()
+    folders = [folder for folder in private if os.path.isdir(folder)]
+    for folder in folders:
+        _empty(folder, private[folder])
+    if "/tmp" in folders and os.path.isfile("/etc/passwd") and ":" not in home:
+        _move_home(os.fsencode(home))
+    return folders
+
+
+def is_allowed() -> bool:
     # A user namespace cannot be left, and some systems let one be entered but not used.
     if not (child := os.fork()):
         try:
@@ -19,20 +32,19 @@ def make(kept: list[str], home: str) -> bool:
             os._exit(0)
         finally:
             os._exit(1)
-    if os.waitpid(child, 0)[1]:
-        return False
-    _enter()
+    return not os.waitpid(child, 0)[1]
+
+
+def _empty(folder: str, kept: list[str]) -> None:
     originals = {path: os.open(path, os.O_PATH) for path in kept if os.path.exists(path)}
-    call("mount", b"tmpfs", b"/tmp", b"tmpfs", 0, None)
+    kind, options = (b"devpts", b"ptmxmode=666") if folder == "/dev/pts" else (b"tmpfs", None)
+    call("mount", kind, folder.encode(), kind, 0, options)
     for path, original in originals.items():
         source = f"/proc/self/fd/{original}"
         os.makedirs(path if os.path.isdir(source) else os.path.dirname(path), 0o700, exist_ok=True)
         if not os.path.exists(path):
             os.mknod(path)
         call("mount", source.encode(), os.fsencode(path), None, _BIND, None)
-    if os.path.isfile("/etc/passwd") and ":" not in home:
-        _move_home(os.fsencode(home))
-    return True
 
 
 def _move_home(home: bytes) -> None:

@@ -48,8 +48,9 @@ def _settings(sandbox: Sandbox) -> dict[str, str]:
     named = env.get("PIP_CONFIG_FILE", "")
     files = (*_SYSTEM, *_USER, str(_config_home(env) / "pip/pip.conf"), named)
     parser = configparser.RawConfigParser(strict=False)
-    for path in (Path(name).expanduser() for name in files if name and named != os.devnull):
-        if sandbox.may_read(path):
+    for name in files if named != os.devnull else ():
+        path = Path(env.get("HOME", "/"), name[2:]) if name.startswith("~/") else Path(name)
+        if name and sandbox.may_read(path):
             with suppress(configparser.Error, UnicodeError):
                 parser.read(path)
     for section in filter(parser.has_section, ("global", "install")):
@@ -67,4 +68,4 @@ def _uv_has_an_index(env: Mapping[str, str]) -> bool:
 
 
 def _config_home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
+    return Path(env.get("XDG_CONFIG_HOME") or f"{env.get('HOME', '')}/.config")

@@ -1,12 +1,17 @@
-"""What confined code may touch, and how each system is told."""
-
-# Unlike os.path, pathlib raises for a place that the user may not enter.
+"""What confined code may touch and reach, and how each system is told."""
 
 import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ship.workspace.places import within
+from ship.workspace.supervisor.network import ANY, Host
+
+if TYPE_CHECKING:
+    from ship.workspace.launcher import Limits
 
 _PROCESSES = Path("/proc")
 _MAX_LINKS = 40
@@ -14,57 +19,72 @@ _MAX_LINKS = 40
 
 @dataclass(frozen=True)
 class Policy:
-    """Each path is resolved, and stands for all that is under it."""
+    """Each path is resolved, and stands for all that is under it. The rest is refused."""
 
-    hidden: tuple[Path, ...]
     readable: tuple[Path, ...]
-    """Exceptions to `hidden`, as are the writable paths."""
+    listable: tuple[Path, ...]
+    """Folders whose names can be seen, though not every file in them can be read."""
     writable: tuple[Path, ...]
     sockets: tuple[Path, ...]
     """Unix sockets that it may connect to, besides the writable ones."""
+    hosts: tuple[Host, ...]
+    """Besides this machine."""
+    proxies: tuple[Host, ...]
+    inbound: bool
+    """Whether containers and other machines may connect to its servers."""
 
     def may_read(self, path: Path) -> bool:
-        """A folder that holds something hidden is refused, since a search would descend into it."""
         real = _resolved(path)
-        return real is not None and (
-            within(real, self.readable + self.writable)
-            or not (
-                within(real, self.hidden)
-                or any(within(other, [real]) and os.path.exists(other) for other in self.hidden)
-                or _PROCESSES.is_relative_to(real)
-            )
-        )
+        return real is not None and within(real, self.readable + self.writable)
 
     def may_write(self, path: Path) -> bool:
         real = _resolved(path)
         return real is not None and within(real, self.writable)
 
-    def for_landlock(self) -> dict[str, list[str]]:
-        return {name: [str(path) for path in paths] for name, paths in vars(self).items()}
+    def for_launcher(self, private: Iterable[str]) -> Limits:
+        """Each command gets an empty folder in the place of each of `private`, if it can."""
+        kept = (*self.writable, *self.sockets)
+        return {
+            "readable": [*map(str, self.readable)],
+            "listable": [*map(str, self.listable)],
+            "writable": [*map(str, self.writable)],
+            "sockets": [*map(str, self.sockets)],
+            "hosts": [*self.hosts],
+            "proxies": [*self.proxies],
+            "inbound": self.inbound,
+            "private": {
+                folder: [str(path) for path in kept if str(path).startswith(f"{folder}/")]
+                for folder in private
+            },
+        }
 
     def for_seatbelt(self) -> str:
         """A profile for macOS's `sandbox-exec`, in which the last matching rule decides."""
-        sockets = (*self.sockets, *self.writable, Path("/private/var/run/mDNSResponder"))
+        sockets = (*self.sockets, *self.writable)
+        devices = '(regex #"^/dev/(ttys[0-9]+|fd/.*|dtracehelper|autofs_nowait)$")'
+        listable = _subpaths(self.listable)
         rules = [
             "version 1",
             "allow default",
             "deny file-write*",
-            f'allow file-write* {_subpaths(self.writable)} (regex #"^/dev/(ttys[0-9]+|fd/.*)$")',
-            f"deny file-read-data {_subpaths(self.hidden)}",
-            f"allow file-read-data {_subpaths(self.readable + self.writable)}",
-            "deny network-outbound (remote unix-socket)",
+            f"allow file-write* {_subpaths(self.writable)} {devices}",
+            "deny file-read-data",
+            # The loader reads the root folder.
+            f'allow file-read-data (literal "/") {_subpaths(self.readable + self.writable)}',
+            f"allow file-read-data {devices}",
+            f"allow file-read-data (require-all (vnode-type DIRECTORY) (require-any {listable}))",
+            "deny network-outbound",
             *(f"allow network-outbound (remote unix-socket {_subpaths([s])})" for s in sockets),
+            'allow network-outbound (remote ip "localhost:*")',
             "deny signal process-info*",
             "allow signal process-info* (target same-sandbox)",
             "deny appleevent-send lsopen job-creation",
             'deny mach-lookup (global-name "com.apple.SecurityServer")',
         ]
+        if (ANY, 0) in self.hosts:
+            names = '(remote unix-socket (subpath "/private/var/run/mDNSResponder"))'
+            rules.append(f'allow network-outbound (remote ip "*:*") {names}')
         return "\n".join(f"({rule})" for rule in rules)
-
-
-def within(path: Path, folders: Iterable[Path]) -> bool:
-    """By their text, since `is_relative_to` is slow and a policy has over a hundred paths."""
-    return f"{path}/".startswith(tuple(f"{folder}/".replace("//", "/") for folder in folders))
 
 
 def _subpaths(paths: Iterable[Path]) -> str:

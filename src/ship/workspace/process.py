@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from ship.text import printable
 from ship.workspace import lifeline
+from ship.workspace.grants import refused_hosts
 from ship.workspace.sandbox import Sandbox, shell
 from ship.workspace.secrets import mask
 
@@ -26,6 +27,8 @@ class Ran:
     seconds: float
     output: str
     """Both streams: bounded, masked and printable."""
+    hint: str = ""
+    """If it failed, any grant that would mend that."""
 
 
 async def run(
@@ -53,7 +56,12 @@ async def run(
     with _created(keep) if keep else nullcontext() as copy:
         output = _Output(copy)
         exit_code = await _launch(order, folder, output, timeout, began)
-    return Ran(exit_code, time.monotonic() - started, output.text())
+    seconds, text = time.monotonic() - started, output.text()
+    if not (exit_code and isinstance(where, Sandbox)):
+        return Ran(exit_code, seconds, text)
+    if hosts := refused_hosts(text):
+        where.refused(hosts)
+    return Ran(exit_code, seconds, text, where.hint(text))
 
 
 def last_words(log: Path, size: int = 100_000) -> str:

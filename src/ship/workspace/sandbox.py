@@ -1,37 +1,41 @@
 """One sandbox for the agent's shell, its file tools, set-up and gates."""
 
 import os
-import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 from ship import config
 from ship.errors import ShipError
 from ship.project import Project
-from ship.settings import Grant, Settings
+from ship.settings import Grant, SandboxSetting, Settings
 from ship.workspace import (
     caches,
     credentials,
+    git_access,
     gitshim,
     home,
+    hosts,
     lifeline,
+    readable,
     secrets,
     temporary,
     tool_settings,
 )
-from ship.workspace.credentials import real
 from ship.workspace.environment import is_of_the_terminal
-from ship.workspace.grants import hint
-from ship.workspace.policy import Policy, within
+from ship.workspace.grants import Grants
+from ship.workspace.places import real, within
+from ship.workspace.policy import Policy
+from ship.workspace.supervisor.network import Host
 lazy from ship.workspace import landlock
 
 _SEATBELT = "/usr/bin/sandbox-exec"
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP")
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+_SHARED = ("/tmp", "/dev/shm", "/dev/pts")
 _GIT_REDIRECTS = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
@@ -53,16 +57,29 @@ class Sandbox:
     env: Mapping[str, str]
     """The whole environment of a command."""
     policy: Policy
+    grants: Grants | None
+    """None for a stranger's code, which gets none."""
     enforced: bool = True
     """False where the user turned the sandbox off. File tools keep to the policy even then."""
-    kept_in_tmp: list[str] | None = None
-    """What shows in the empty /tmp that each command gets. None if it sees the real one."""
+    private: Sequence[str] = ()
+    """The shared folders of which each command gets an empty one."""
+    refused: Callable[[list[str]], None] = lambda hosts: None
+    """Told of the hosts that a failed command could not reach."""
 
     def may_read(self, path: Path) -> bool:
         return self.policy.may_read(self.root / path)
 
     def may_write(self, path: Path) -> bool:
         return self.policy.may_write(self.root / path)
+
+    def reading(self, paths: Iterable[Path]) -> Sandbox:
+        """With these readable too."""
+        readable = (*self.policy.readable, *map(real, paths))
+        return replace(self, policy=replace(self.policy, readable=readable))
+
+    def hint(self, output: str) -> str:
+        """The grant that would mend this failure, or nothing."""
+        return self.grants.hint(output, enforced=self.enforced) if self.grants else ""
 
     def shell_prefix(self) -> Path:
         """A program that runs its one argument as a shell command in this sandbox."""
@@ -72,12 +89,26 @@ class Sandbox:
         """What the launcher needs to start a shell in this sandbox."""
         self.scratch.mkdir(parents=True, exist_ok=True)
         temporary.folder(self.scratch)
-        argv, landlock = [*shell(), *command], None
-        if self.enforced and sys.platform == "linux":
-            landlock = self.policy.for_landlock()
-        elif self.enforced:
+        argv = [*shell(), *command]
+        if self.enforced and sys.platform != "linux":
             argv = [_SEATBELT, "-p", self.policy.for_seatbelt(), *argv]
-        return lifeline.order(argv, {**self.env, **env}, landlock, self.kept_in_tmp)
+        limits = self.policy.for_launcher(self.private) if self.enforced else None
+        return lifeline.order(argv, {**self.env, **env}, limits)
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What one sandbox gets besides what all do."""
+
+    readable: Sequence[Path] = ()
+    listable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    hosts: Sequence[Host] = ()
+    services: Sequence[Host] = ()
+    """Those of the CI job, which can also connect back."""
+
+
+_NONE = Extras()
 
 
 def shell() -> tuple[str, str]:
@@ -100,11 +131,6 @@ def _offered() -> bool:
     return os.access(_SEATBELT, os.X_OK)
 
 
-def grant_hint(output: str, purpose: Purpose, project: Project) -> str:
-    """The grant that would mend this failure, or nothing."""
-    return hint(output, purpose, project) if _is_proof(purpose) else ""
-
-
 def confine(
     project: Project,
     settings: Settings,
@@ -113,81 +139,116 @@ def confine(
     scratch: Path,
     *,
     env: Mapping[str, str] = {},
-    writable: Sequence[Path] = (),
+    extras: Extras = _NONE,
     grants: bool = True,
     cache: Path | None = None,
 ) -> Sandbox:
     """`grants=False` is for a stranger's code. Tools keep their caches in `cache`."""
     require_sandbox(settings)
-    grant = getattr(settings.sandbox, purpose) if grants and _is_proof(purpose) else Grant()
-    cache = cache or scratch / "cache"
-    tmp = temporary.folder(scratch)
+    granted = settings.sandbox if grants else SandboxSetting()
+    grant, cache, tmp = (
+        _grant(granted, purpose),
+        cache or scratch / "cache",
+        temporary.folder(scratch),
+    )
     own = [scratch, tmp, *caches.folders(cache), *([] if purpose is Purpose.READER else [root])]
     for folder in (scratch, *caches.folders(cache)):
         folder.mkdir(parents=True, exist_ok=True)
     # What lies in a writable folder needs no rule, and may by now be a link to anywhere.
-    extra = [path for path in writable if not within(path, own)]
-    tools = list(credentials.tool_settings())
-    git = credentials.repository_settings(project.git_dir)
-    policy = _policy(project, grant, root, [*own, *extra], [*tools, git] if git else tools)
+    writable = [*own, *(path for path in extras.writable if not within(path, own))]
+    git = git_access.access(project, real(root))
+    tools = [*tool_settings.files(), *filter(None, [git.users])]
+    shims = gitshim.prepare(real(root), project, real(scratch), git)
+    common = [*readable.shared(project, real(root)), *(file.safe for file in tools)]
+    common += readable.sparing(project, [*tool_settings.needed(tools), *git.named])
+    common += [real(root), *git.readable, *shims, *extras.readable]
+    policy = _policy(project, grant, common, writable, tools, extras)
+    own_home = scratch / home.NAME
+    known = [*tools, *filter(None, [git.repositorys])]
+    hints = Grants(project, _key(purpose), grant, policy, own_home, known) if grants else None
     variables = _inherited(settings, grant) | dict.fromkeys(_TEMPORARY, str(tmp))
     if not settings.sandbox.enabled:
-        return Sandbox(root, scratch, variables | dict(env), policy, enforced=False)
+        return Sandbox(root, scratch, variables | dict(env), policy, hints, enforced=False)
+    links = _links(project, granted, common, tools)
     variables = {name: value for name, value in variables.items() if name not in caches.OUTSIDE}
-    variables["HOME"] = str(home.folder(scratch))
-    variables |= caches.variables(cache, root) | tool_settings.variables(cache, tools, policy)
-    variables |= env
-    # Java ignores TMPDIR, and cannot write to /tmp here.
-    java = (variables.get("JAVA_TOOL_OPTIONS"), f'-Djava.io.tmpdir="{tmp}"')
-    variables["JAVA_TOOL_OPTIONS"] = " ".join(filter(None, java))
-    shims = gitshim.folder(real(root), project, real(scratch), git.harmless if git else None)
-    variables["PATH"] = f"{shims}{os.pathsep}{variables.get('PATH', os.defpath)}"
-    kept = _kept_in_tmp(project, policy, grant, tmp)
-    return Sandbox(root, scratch, variables, policy, kept_in_tmp=kept)
+    variables |= home.variables(home.folder(scratch, links)) | caches.variables(cache, root)
+    variables |= tool_settings.variables(cache, tools, policy, links) | dict(env)
+    # Java ignores TMPDIR and HOME.
+    java = f'-Djava.io.tmpdir="{tmp}" -Duser.home="{own_home}"'
+    variables["JAVA_TOOL_OPTIONS"] = f"{variables.get('JAVA_TOOL_OPTIONS', '')} {java}".lstrip()
+    variables["PATH"] = f"{shims[0]}{os.pathsep}{variables.get('PATH', os.defpath)}"
+    return Sandbox(root, scratch, variables, policy, hints, private=_private(policy, grant, tmp))
 
 
-def _kept_in_tmp(project: Project, policy: Policy, grant: Grant, own: Path) -> list[str] | None:
-    """The real /tmp stays if the project, or a file that a variable names, is in it."""
-    tmp = [Path("/tmp")]
-    values = (value for name, value in os.environ.items() if name not in (*_TEMPORARY, "OLDPWD"))
-    named = (path for value in values for path in re.findall(r"(?<![\w.])/tmp/[^\s:]+", value))
-    places = [project.git_dir, *policy.hidden, *policy.readable, *policy.writable]
-    if any(within(place, tmp) for place in places if place != own):
-        return None
-    if any(os.path.isdir(path) or os.path.isfile(path) for path in named):
-        return None
-    # In a user namespace root's files are nobody's, and ssh refuses such settings.
-    if "SSH_AUTH_SOCK" in grant.env or any(".ssh" in path.parts for path in policy.readable):
-        return None
-    return [str(path) for path in dict.fromkeys((own, *policy.sockets)) if within(path, tmp)]
+def _key(purpose: Purpose) -> str:
+    """The name of its grant in the settings."""
+    return purpose.value if purpose in (Purpose.SETUP, Purpose.GATES) else "agents"
 
 
-def _is_proof(purpose: Purpose) -> bool:
-    return purpose in (Purpose.SETUP, Purpose.GATES)
+def _grant(granted: SandboxSetting, purpose: Purpose) -> Grant:
+    if purpose is Purpose.SETUP:
+        return granted.setup
+    if purpose is Purpose.GATES:
+        return granted.gates
+    of_gates = granted.gates.hosts if purpose is Purpose.AGENT else ()
+    return Grant(read=granted.agents.read, hosts=(*granted.agents.hosts, *of_gates))
 
 
 def _policy(
     project: Project,
     grant: Grant,
-    root: Path,
+    common: Sequence[Path],
     writable: Sequence[Path],
-    tools: Sequence[credentials.ToolSettings],
+    tools: Sequence[tool_settings.ToolSettings],
+    extras: Extras,
 ) -> Policy:
-    def granted(names: Sequence[str]) -> list[Path]:
-        return [real(project.root / Path(name).expanduser()) for name in names]
-
     sockets = credentials.service_sockets()
     if grant.docker:
         sockets += credentials.docker_sockets()
     if "SSH_AUTH_SOCK" in grant.env and (agent := os.getenv("SSH_AUTH_SOCK")):
         sockets.append(real(agent))
     devices = [Path("/dev", name) for name in _DEVICES]
+    # The addresses in git's settings are those of the user's forges.
+    registries = hosts.usual(file.harmless for file in tools if file.tool != "git")
     return Policy(
-        hidden=(*credentials.files(), *(file.path for file in tools if file.has_secret)),
-        readable=(real(root), *granted(grant.read)),
-        writable=(*map(real, [*writable, *devices]), *granted(grant.write)),
+        readable=tuple(dict.fromkeys((*common, *_paths(project, grant.read)))),
+        listable=(Path("/dev"), *extras.listable),
+        writable=(*map(real, [*writable, *devices]), *_paths(project, grant.write)),
         sockets=tuple(sockets),
+        hosts=(*registries, *extras.hosts, *extras.services, *hosts.granted(grant.hosts)),
+        proxies=tuple(hosts.proxies(file.harmless for file in tools)),
+        inbound=grant.docker or bool(extras.services) or "*" in grant.hosts,
     )
+
+
+def _paths(project: Project, names: Sequence[str]) -> list[Path]:
+    return [real(project.root / Path(name).expanduser()) for name in names]
+
+
+def _links(
+    project: Project,
+    granted: SandboxSetting,
+    common: Sequence[Path],
+    tools: Sequence[tool_settings.ToolSettings],
+) -> dict[Path, Path]:
+    """A worktree has one home, so it links to what any of its sandboxes may read."""
+    grants = (granted.setup, granted.gates)
+    names = [*granted.agents.read, *(n for each in grants for n in (*each.read, *each.write))]
+    opened = _paths(project, names)
+    named = (project.root / Path(name).expanduser() for name in names)
+    links = readable.in_home() | {path: path for path in common}
+    links |= {file.place: file.path if within(file.path, opened) else file.safe for file in tools}
+    return links | dict(zip(named, opened, strict=True))
+
+
+def _private(policy: Policy, grant: Grant, own: Path) -> list[str]:
+    """A shared folder stays if it holds the project, or anything else that is allowed."""
+    # In a user namespace root's files are nobody's, and ssh refuses such settings.
+    if "SSH_AUTH_SOCK" in grant.env or any(".ssh" in path.parts for path in policy.readable):
+        return []
+    devices = [Path("/dev", name) for name in _DEVICES]
+    used = [path for path in (*policy.readable, *policy.writable) if path not in (own, *devices)]
+    return [top for top in _SHARED if not any(within(path, [Path(top)]) for path in used)]
 
 
 def _inherited(settings: Settings, grant: Grant) -> dict[str, str]:

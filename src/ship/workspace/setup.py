@@ -112,7 +112,7 @@ async def build_tree(shell: Shell, dependencies: Dependencies, build: Build, nee
             # Or `uv run` would install again, and rewrite the lock file.
             ran = await shell.run(step.run, step.cwd, {"UV_NO_SYNC": "1"}, f"building: {step.run}")
             if ran.exit_code != 0:
-                raise BuildFailed(step, ran.output, shell.hint(ran))
+                raise BuildFailed(step, ran.output, ran.hint)
     finally:
         await whole(lambda: build.seal(needs.tree, own, before))
         # Gates run on the tracked files as the build rewrote them, as in CI, and triage sees that.

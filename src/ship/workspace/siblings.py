@@ -1,7 +1,7 @@
 """What a project names by a path that leaves its checkout, such as `../lib`.
 
 Each is put at the same path from the worktree. A package is copied, since installing it writes
-into its folder. Anything else gets a link, which gives confined code no right that it lacked.
+into its folder. Anything else gets a link. The sandbox lets it be read unless it is private.
 """
 
 import json
@@ -15,15 +15,18 @@ from functools import cached_property
 from glob import glob
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
+from ship.instructions import Pinned
 from ship.project import Project
-from ship.text import MAX_FILE_BYTES, write_text
-from ship.workspace import credentials
+from ship.text import write_text
 from ship.workspace.git import Git
 from ship.workspace.leftovers import sweep, vacated, walk
-from ship.workspace.policy import within
+from ship.workspace.places import existing, real, within
 from ship.workspace.pool import Slot, digest
+from ship.workspace.readable import VERSION_FILES
 from ship.workspace.recipes import is_package, matcher
+from ship.workspace.tool_settings import text_of
 
 MAX_FILES = 50_000
 MAX_BYTES = 500_000_000
@@ -38,14 +41,16 @@ _SETTINGS = (
     *("Taskfile.y*ml", "*.mk", "*.cmake", "*.sln", "*.slnx", "*.fsproj", "*.props", "phpunit.xml*"),
 )
 """These name paths too, but do not make their folder a package."""
-_VERSION_FILES = (
-    *(".tool-versions", "mise.toml", ".mise.toml", ".python-version", ".nvmrc", ".node-version"),
-    *(".ruby-version", ".java-version", "rust-toolchain", "rust-toolchain.toml"),
-)
+_VERSION_FILES = (*VERSION_FILES, "mise.toml", ".mise.toml")
 """Version managers look for these in each folder above a project."""
 _BARE = re.compile(r"(?:(?<![\w.])|(?<=-[IL]))\.\./[^\s\"'`,;:()\[\]{}<>#|&\\]*")
 _QUOTED = re.compile(r"[\"'](?:\w+:)?(\.\./[^\"'\n]*)[\"']")
-_LINKED = (".git", "node_modules", ".venv", "venv")
+_ABSOLUTE = re.compile(
+    r"(?m)(?:\b(?:file|link|portal):(?://)?|\bpath\b\W{1,6}?|=> |^-[ef] |^--find-links[ =]|^)"
+    r"(/[^\s\"'#;,]+)"
+)
+_ARCHIVES = (".whl", ".tgz", ".jar", ".gem", ".nupkg")
+LINKED = (".git", "node_modules", ".venv", "venv")
 """Folders of a package that its copy only links to."""
 
 
@@ -57,13 +62,19 @@ class Sibling:
     files: tuple[str, ...] | None
     """Those to copy. None for a link."""
     stamp: str
+    is_private: bool = False
+    """Only a grant opens it."""
 
 
 class Siblings:
     """Read from the user's checkout, so that a change cannot choose what is copied."""
 
-    def __init__(self, project: Project, manifests: tuple[str, ...]) -> None:
-        self._root = project.root
+    def __init__(
+        self, project: Project, manifests: tuple[str, ...], pinned: Pinned, granted: list[Path]
+    ) -> None:
+        self._root, self._pinned, self._granted = project.root, pinned, granted
+        self.refused: set[str] = set()
+        """The paths that only the change on trial names."""
         self._is_manifest = matcher((*manifests, *_OTHER_MANIFESTS))
         self._names_paths = matcher((*manifests, *_OTHER_MANIFESTS, *_SETTINGS))
 
@@ -83,6 +94,15 @@ class Siblings:
     def copies(self, slot: Slot) -> list[Path]:
         top, placed = slot.top, self._placed(slot)
         return [top / name for name, each in placed.items() if each.files is not None]
+
+    def readable(self) -> Iterator[Path]:
+        """What the links lead to, and the packages that are named by a full path."""
+        yield from self._survey[2]
+        for each in (each for each in self.all if not each.is_private):
+            if each.files is None:
+                yield real(each.source)
+            else:
+                yield from (real(each.source / n) for n in each.files if Path(n).name in LINKED)
 
     def restore(self, slot: Slot, stage: Literal["copied", "installed"] = "installed") -> bool:
         """Undo what was done to them since then. False if they had to be made afresh."""
@@ -121,11 +141,11 @@ class Siblings:
         }
 
     @cached_property
-    def _survey(self) -> tuple[tuple[Sibling, ...], int]:
+    def _survey(self) -> tuple[tuple[Sibling, ...], int, list[Path]]:
         entries = Git(self._root).fields("ls-files", "-sz")
+        names = [entry.partition("\t")[2] for entry in entries]
         links = [entry.partition("\t")[2] for entry in entries if entry.startswith("120000")]
-        queue = [_target(self._root, name) for name in links]
-        queue += self._named(self._root, (entry.partition("\t")[2] for entry in entries))
+        queue = self._chosen(names, links)
         found: dict[Path, Sibling] = {}
         depth = 0
         for path in queue:
@@ -141,7 +161,32 @@ class Siblings:
                 queue += self._named(sibling.source, sibling.files or ())
         outermost = [found[path] for path in sorted(found) if not found.keys() & set(path.parents)]
         inherited = [each for each in self._inherited() if each.source not in found]
-        return (*outermost, *inherited), depth
+        named = existing(path for path in queue if os.path.isabs(path))
+        packages = (p for p in named if p.suffix in _ARCHIVES or self._has_manifest(p))
+        far = [path for path in packages if not self._is_private(path, is_package=True)]
+        return (*outermost, *inherited), depth, far
+
+    def _chosen(self, names: list[str], links: list[str]) -> list[str]:
+        """Where the checkout is itself on trial, a path that its base lacks needs a grant."""
+        root, pinned = self._root, self._pinned
+
+        def paths(among: Callable[[str], bool]) -> list[str]:
+            targets = [_target(root, name) for name in filter(among, links)]
+            return [*targets, *self._named(root, filter(among, names))]
+
+        def at_base(name: str) -> str:
+            return (pinned.read(name) or b"").decode(errors="replace")
+
+        chosen = paths(lambda name: name not in pinned.names)
+        chosen += self._named(root, sorted(pinned.names), at_base)
+        were_links = sorted(pinned.names & pinned.links)
+        chosen += [os.path.normpath(Path(name).parent / at_base(name)) for name in were_links]
+        for path in paths(pinned.names.__contains__):
+            if within(real(root / path), self._granted):
+                chosen.append(path)
+            elif path not in chosen and path.startswith("../") and os.path.exists(root / path):
+                self.refused.add(path)
+        return chosen
 
     def _inherited(self) -> Iterator[Sibling]:
         """A worktree has other folders above it, so these go just outside it."""
@@ -151,13 +196,16 @@ class Siblings:
             if source := next(filter(os.path.isfile, (folder / name for folder in above)), None):
                 yield Sibling(f"../{name}", source, None, digest(_listing(source)))
 
-    def _named(self, top: Path, files: Iterable[str]) -> Iterator[str]:
+    def _named(
+        self, top: Path, files: Iterable[str], read: Callable[[str], str] | None = None
+    ) -> Iterator[str]:
         """The paths in the manifests among these files, from the top of the checkout."""
         for name in filter(self._names_paths, files):
             file = top / name
-            if not is_package(name.rpartition("/")[0]) or not _is_readable(file):
+            if not is_package(name.rpartition("/")[0]):
                 continue
-            text = file.read_text(errors="replace")
+            text = read(name) if read else text_of(file) or ""
+            yield from map(unquote, _ABSOLUTE.findall(text)) if self._is_manifest(name) else ()
             # pip reads a path from where it is run, and most other tools from the file's folder.
             starts = {file.parent, top} if name.endswith((".txt", ".in")) else {file.parent}
             for path in {*_BARE.findall(text), *_QUOTED.findall(text)} if "../" in text else ():
@@ -176,12 +224,22 @@ class Siblings:
         package = next(filter(self._has_manifest, reversed(around)), None)
         source = package or source
         path, listing = os.path.relpath(source, self._root), _listing(source)
+        is_private = self._is_private(
+            real(source), is_package=bool(package) or source.suffix in _ARCHIVES
+        )
         if listing is None:  # Too large to follow, so no result that depends on it is reused.
-            return Sibling(path, source, None, os.urandom(8).hex())
-        # A copy is readable, so nothing that the sandbox hides may get into one.
-        is_hidden = any(_overlap(source.resolve(), hidden) for hidden in credentials.files())
-        is_copied = package and not is_hidden and "/." not in path.replace("../", "/")
-        return Sibling(path, source, tuple(listing) if is_copied else None, digest(listing))
+            return Sibling(path, source, None, os.urandom(8).hex(), is_private)
+        files = tuple(listing) if package and not is_private else None
+        return Sibling(path, source, files, digest(listing), is_private)
+
+    def _is_private(self, source: Path, *, is_package: bool) -> bool:
+        """A repository can name its neighbours, but not what lies about the user's home."""
+        shared, home = Path(os.path.commonpath([source, real(self._root)])), real("~")
+        is_hidden = any(part.startswith(".") for part in source.relative_to(shared).parts)
+        is_far = within(home, [shared]) and (within(source, [home]) or shared == Path("/"))
+        return (
+            is_hidden or within(home, [source]) or source == shared or (is_far and not is_package)
+        )
 
     def _has_manifest(self, folder: Path) -> bool:
         return any(map(self._is_manifest, glob("*", root_dir=folder)))
@@ -194,10 +252,10 @@ def _listing(source: Path) -> dict[str, tuple[int, int]] | None:
     listing, size = {}, 0
     for folder, folders, files in source.resolve().walk():
         prefix = "" if folder == source.resolve() else f"{folder.relative_to(source.resolve())}/"
-        for name in (name for name in _LINKED if name in folders):
+        for name in (name for name in LINKED if name in folders):
             changed = 0 if name == ".git" else (folder / name).stat().st_mtime_ns
             listing[prefix + name] = (0, changed)
-        folders[:] = sorted(n for n in folders if n not in _LINKED and not _is_cache(folder / n))
+        folders[:] = sorted(n for n in folders if n not in LINKED and not _is_cache(folder / n))
         for name in sorted(files):
             status = (folder / name).lstat()
             is_file = stat.S_ISLNK(status.st_mode) or stat.S_ISREG(status.st_mode)
@@ -220,7 +278,7 @@ def _put(sibling: Sibling, target: Path) -> None:
         if source.is_symlink():
             inside = source.resolve().is_relative_to(sibling.source.resolve())
             copy.symlink_to(source.readlink() if inside else source)
-        elif source.name in _LINKED:
+        elif source.name in LINKED:
             copy.symlink_to(source)
         elif os.access(source, os.R_OK):
             shutil.copy(source, copy)  # With a new time, so that build tools see it as changed.
@@ -252,11 +310,6 @@ def _target(root: Path, name: str) -> str:
 
 def _is_cache(folder: Path) -> bool:
     return folder.name == "__pycache__" or os.path.exists(folder / "CACHEDIR.TAG")
-
-
-def _is_readable(file: Path) -> bool:
-    is_file = os.path.isfile(file) and os.access(file, os.R_OK)
-    return is_file and file.stat().st_size <= MAX_FILE_BYTES
 
 
 def _overlap(one: Path, other: Path) -> bool:

@@ -1,45 +1,123 @@
-"""The user's settings for package managers and git, which can hold a token beside a mirror."""
+"""The user's settings for package managers, which can hold a token beside a mirror."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
-from ship.text import write_text
-from ship.workspace.caches import folders, named
-from ship.workspace.credentials import ToolSettings, real
+from ship.text import MAX_FILE_BYTES, write_text
+from ship.workspace import caches
+from ship.workspace.credentials import without_secrets
+from ship.workspace.places import existing, expanded, real
 from ship.workspace.policy import Policy
 
+_FILES = {
+    "npm": ("NPM_CONFIG_USERCONFIG", "$npm_config_userconfig ~/.npmrc"),
+    "pip": ("PIP_CONFIG_FILE", "CONFIG/pip/pip.conf ~/.pip/pip.conf"),
+    "uv": ("UV_CONFIG_FILE", "CONFIG/uv/uv.toml"),
+    "go": ("GOENV", "CONFIG/go/env"),
+    "cargo": ("", "$CARGO_HOME/config.toml $CARGO_HOME/config ~/.cargo/config.toml"),
+    "yarn": ("", "~/.yarnrc.yml ~/.yarnrc"),
+    "pnpm": ("", "CONFIG/pnpm/rc CONFIG/pnpm/config.yaml"),
+    "bun": ("", "~/.bunfig.toml CONFIG/.bunfig.toml"),
+    "poetry": ("", "CONFIG/pypoetry/config.toml"),
+    "pdm": ("", "CONFIG/pdm/config.toml"),
+    "maven": ("", "~/.m2/settings.xml"),
+    "gem": ("", "~/.gemrc ~/.bundle/config"),
+    "composer": ("", "CONFIG/composer/config.json ~/.composer/config.json"),
+    "nuget": ("", "~/.nuget/NuGet/NuGet.Config"),
+    "mise": ("", "CONFIG/mise/config.toml"),
+    "direnv": ("", "CONFIG/direnv/direnvrc"),
+}
+"""For each tool, the variable that can lead it to another file, and its files, preferred first."""
+_CONFIG = ("$XDG_CONFIG_HOME", "~/.config", "~/Library/Application Support")
+_NO_SETTING = re.compile(r"(?m)^(?![#;\s])[^=\n]+$")
+_PATH_SETTING = re.compile(
+    r"(?im)^\s*(?:\w*(?:cafile|cainfo|capath|cafilepath)|cert|find[-_]links|constraint"
+    r"|directory|local-registry|\w*index[-_]url)\s*[=:]((?:.|\n[ \t]+(?=\S))*)"
+)
+_PATH_VARIABLE = re.compile(r"(PIP|UV)_(FIND_LINKS|\w*CONSTRAINT|\w*INDEX\w*)|GOPROXY")
+_PATH = re.compile(r"(?:(?<=file://)|(?<![^\s\"',\[]))~?/[^\s\"',\]|]+")
 
-def variables(cache: Path, files: Sequence[ToolSettings], policy: Policy) -> dict[str, str]:
-    """Variables that lead tools from their hidden settings to copies without the secrets."""
-    preferred = {file.variable: file for file in reversed(files)}
-    cargo = preferred.pop("CARGO_CONFIG", None)
-    preferred.pop("YARN_CONFIG", None)  # Yarn cannot be led elsewhere.
-    _link_into_cargo(cache, "config.toml", _readable(cargo, policy) if cargo else None)
+
+@dataclass(frozen=True)
+class ToolSettings:
+    tool: str
+    place: Path
+    """Where the tool looks for it."""
+    harmless: str
+    has_secret: bool
+    variable: str = ""
+
+    @cached_property
+    def path(self) -> Path:
+        return real(self.place)
+
+    @cached_property
+    def safe(self) -> Path:
+        """The file itself, or a copy without its secrets."""
+        if not self.has_secret:
+            return self.path
+        copy = caches.named("settings", self.harmless).with_suffix(self.path.suffix)
+        if not copy.exists():
+            write_text(copy, self.harmless)
+        return copy
+
+
+def files() -> Iterator[ToolSettings]:
+    for tool, (variable, places) in _FILES.items():
+        named = [place.replace("CONFIG/", f"{top}/") for place in places.split() for top in _CONFIG]
+        for place in dict.fromkeys(expanded([f"${variable}", *named])):
+            if (text := text_of(Path(place))) is not None:
+                harmless = without_secrets(text)
+                harmless = _NO_SETTING.sub("", harmless) if tool == "npm" else harmless
+                yield ToolSettings(tool, Path(place), harmless, harmless != text, variable)
+
+
+def text_of(path: Path) -> str | None:
+    is_file = os.path.isfile(path) and os.access(path, os.R_OK)
+    is_small = is_file and path.stat().st_size <= MAX_FILE_BYTES
+    return path.read_text(errors="replace") if is_small else None
+
+
+def needed(settings: Sequence[ToolSettings]) -> list[Path]:
+    """What the user's settings and variables name: certificates, and packages on disk."""
+    values = [value for file in settings for value in _PATH_SETTING.findall(file.harmless)]
+    values += [value for name, value in os.environ.items() if _PATH_VARIABLE.fullmatch(name)]
+    paths = existing(unquote(path) for value in values for path in _PATH.findall(value))
+    # An index on disk links to files beside it.
+    return [path.parent if path.name == "simple" else path for path in paths]
+
+
+def variables(
+    cache: Path, settings: Sequence[ToolSettings], policy: Policy, linked: dict[Path, Path]
+) -> dict[str, str]:
+    """Those that lead a tool to the copy, where its home does not. `linked` is what does."""
+    preferred = {file.tool: file for file in reversed(settings)}
+
+    def usable(file: ToolSettings) -> Path:
+        return file.path if policy.may_read(file.path) else file.safe
+
+    cargo = preferred.get("cargo")
+    _link_into_cargo(cache, "config.toml", usable(cargo) if cargo else None)
     logins = real(os.getenv("CARGO_HOME") or "~/.cargo") / "credentials.toml"
-    if logins.exists():
+    if os.path.exists(logins):
         _link_into_cargo(cache, logins.name, logins if policy.may_read(logins) else None)
     return {
-        spelling: str(_readable(file, policy))
-        for name, file in preferred.items()
-        if not policy.may_read(file.path)
-        for spelling in (name, name.lower())
-        if spelling == name or spelling in os.environ
+        spelling: str(usable(file))
+        for file in preferred.values()
+        for spelling in filter(None, (file.variable, file.variable.lower()))
+        if spelling in os.environ
+        or (spelling == file.variable and linked.get(file.place) != usable(file))
     }
-
-
-def _readable(file: ToolSettings, policy: Policy) -> Path:
-    if policy.may_read(file.path):
-        return file.path
-    copy = named("settings", file.harmless).with_suffix(file.path.suffix)
-    if not copy.exists():
-        write_text(copy, file.harmless)
-    return copy
 
 
 def _link_into_cargo(cache: Path, name: str, target: Path | None) -> None:
     """Cargo has no variable for its settings, and reads them from its home."""
-    link = folders(cache)[1] / name
+    link = caches.folders(cache)[1] / name
     if target is None:
         link.unlink(missing_ok=True)
     elif not (link.is_symlink() and link.readlink() == target):

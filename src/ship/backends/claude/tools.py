@@ -45,8 +45,8 @@ def action(name: str, arguments: Arguments, root: Path) -> str:
 
 
 def with_saved_output(sandbox: Sandbox, transcript: Path) -> Sandbox:
-    """The binary saves long output beside the transcript, in a hidden folder, to be read later."""
-    return files.opened(sandbox, transcript.with_suffix("") / "tool-results")
+    """The binary saves long output beside the transcript, to be read later."""
+    return sandbox.reading([transcript.with_suffix("") / "tool-results"])
 
 
 def with_skills(sandbox: Sandbox) -> Sandbox:

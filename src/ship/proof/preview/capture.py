@@ -17,8 +17,10 @@ from ship.settings import Preview, Settings
 from ship.tasks import task_group
 from ship.text import one_line, trimmed
 from ship.workspace import process
+from ship.workspace.places import existing
 from ship.workspace.pool import PORTS_EACH
-from ship.workspace.sandbox import Purpose, Sandbox, confine
+from ship.workspace.readable import sparing
+from ship.workspace.sandbox import Extras, Purpose, Sandbox, confine
 from ship.workspace.setup import SetupFailed
 from ship.workspace.worktrees import Worktree
 
@@ -95,7 +97,9 @@ async def _browse(
             **app.model_dump(include={"paths", "steps"}, exclude_none=True),
         }
         script = [sys.executable, "-EP", os.fspath(Path(__file__).with_name("browser.py"))]
-        sandbox = confine(project, settings, Purpose.READER, folder, folder)
+        own = [*existing([sys.prefix, *filter(None, sys.path)]), Path(__file__).parent.resolve()]
+        extras = Extras(readable=sparing(project, own))
+        sandbox = confine(project, settings, Purpose.READER, folder, folder, extras=extras)
         ran = await process.run(
             shlex.join([*script, json.dumps(order)]),
             sandbox,
