@@ -6,6 +6,7 @@ from ship.brief import Question
 from ship.events import Note
 from ship.forges.protocol import PullRef, PullState
 from ship.lifecycle.delivery import Delivery, Stage
+from ship.loop.reconcile import reconciled
 from ship.loop.session import Session
 from ship.store.items import Item, State, shown
 
@@ -27,6 +28,13 @@ def show(
         session.emit(Note(reason, item=item.id))
     else:
         session.record(now)
+
+
+def taken_back(session: Session, delivery: Delivery) -> Item | None:
+    """The item, if it was merged and git shows that it has since been reset away or reverted."""
+    recorded = filter(None, [session.store.item(delivery.id)])
+    items = reconciled(session.project, session.store, recorded)
+    return next((item for item in items if item.state is State.REMOVED), None)
 
 
 def finish(session: Session, delivery: Delivery, stage: Stage, reason: str) -> Delivery:

@@ -334,6 +334,28 @@ def test_a_ticket_with_an_uncovered_item_is_not_closed(folder, work):
     assert not folder.ticket("ENG-1").closed
 
 
+def test_merged_work_that_was_reset_away_closes_no_ticket(calc, folder, work, ship):
+    assert work.merge().clean()["state"] == "merged"
+    calc.git("reset", "--hard", "HEAD~")
+    report = work.clean(close=True)
+    assert (report["exit"], report["state"]) == (1, "removed")
+    assert ship("work", "ENG-1", "--json").items["ENG-1"]["state"] == "removed"
+    refused = ship("merge", "ENG-1", "--yes", "--close")
+    assert refused.code == 1 and "no longer there" in refused.err
+    assert not folder.ticket("ENG-1").closed
+    calc.git(*report["ticket"]["text"].split()[-2:])
+    assert work.clean(close=True)["ticket"]["state"] == "closed"
+
+
+def test_work_that_was_reverted_on_the_remote_closes_no_ticket(calc, work, origin):
+    calc.commit({"mine": "x"})  # So the local base cannot follow.
+    assert work.clean()["state"] == "merged"
+    message = f"This reverts commit {origin.commit_of('main')}."
+    revert = origin.draft(origin.tree_of("main^"), origin.commit_of("main"), message)
+    origin("update-ref", "refs/heads/main", revert)
+    assert "reverted it" in work.clean(close=True)["ticket"]["text"]
+
+
 def test_a_ticket_that_grew_during_an_outage_is_not_closed_after_it(
     calc, folder, work, monkeypatch
 ):

@@ -11,14 +11,18 @@ from ship.lifecycle.cleaning.closure import Closure, Ticketed, offer, retry
 from ship.lifecycle.cleaning.containment import in_base
 from ship.lifecycle.cleaning.deletion import objections
 from ship.lifecycle.cleaning.leftovers import Sweep
-from ship.lifecycle.cleaning.remains import Base, fresh_base, handed_over, remains_of
+from ship.lifecycle.cleaning.remains import Remains, fresh_base, handed_over, remains_of
 from ship.lifecycle.cleaning.removal import Removal, Step
 from ship.lifecycle.cleaning.sweep import sweep
 from ship.lifecycle.delivery import UNCLEANED, Delivery, Stage, every, load
 from ship.lifecycle.desk import Desk
+from ship.lifecycle.standing import taken_back
 from ship.lifecycle.watching.sighting import read
+from ship.loop.reconcile import record_landing
 from ship.services.remote import Refused
 from ship.store.items import State
+from ship.store.landings import LandedCommit
+from ship.store.runs import Document
 from ship.workspace.expiry import Expiry, expire
 from ship.workspace.git import GitFailed
 from ship.workspace.operations import busy
@@ -110,7 +114,8 @@ async def _clean(desk: Desk, delivery: Delivery, close: bool) -> Outcome:
     key = delivery.ticket if delivery.stage is Stage.CLEANED else None
     closure = await offer(desk, delivery, key, close=close) if key else None
     unrecorded = State.MERGED if delivery.stage in (Stage.MERGED, Stage.CLEANED) else State.PENDING
-    state = item.state if (item := store.item(delivery.id)) else unrecorded
+    item = taken_back(desk.session, delivery) or store.item(delivery.id)
+    state = item.state if item else unrecorded
     steps, unseen = tuple(removal.steps), tuple(removal.unseen)
     return Outcome(delivery, state, steps, tuple(kept), unseen, closure)
 
@@ -126,16 +131,21 @@ async def _remove(removal: Removal) -> list[str]:
     remains = await remains_of(desk, delivery)
     if reasons := objections(remains.stakes):
         return reasons
-    delivery = _record_merge(desk, delivery, remains.base)
+    delivery = _record_merge(desk, delivery, remains)
     await removal.carry_out(remains)
     delivery.but(stage=Stage.CLEANED).save(desk.session.store)
     return []
 
 
-def _record_merge(desk: Desk, delivery: Delivery, base: Base) -> Delivery:
+def _record_merge(desk: Desk, delivery: Delivery, remains: Remains) -> Delivery:
     """Before anything can fail, so that an open ticket is never taken for work still to do."""
-    store = desk.session.store
-    if (item := store.item(delivery.id)) and item.state is not State.MERGED:
+    store, base, item = desk.session.store, remains.base, desk.session.store.item(delivery.id)
+    if item and remains.arrival and not store.get(Document.LANDING, item.id):
+        # The user's own copy of the base may be behind.
+        place = f"{desk.remotes.upstream.name}/{base.branch}" if desk.has_remote else base.branch
+        landed = LandedCommit(remains.arrival, place, base.branch)
+        record_landing(desk.session.git, store, item.id, landed)
+    if item and item.state is not State.MERGED:
         reason = f"Merged into {base.branch}."
         store.save(replace(item, state=State.MERGED, reason=reason, question=None, blocker=None))
     return delivery.but(stage=Stage.MERGED, base_branch=base.branch).save(store)

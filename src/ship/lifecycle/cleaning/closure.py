@@ -8,6 +8,7 @@ from ship.events import Note
 from ship.lifecycle.delivery import Delivery, load
 from ship.lifecycle.desk import Desk
 from ship.lifecycle.merging.consent import agrees
+from ship.lifecycle.standing import taken_back
 from ship.lifecycle.tickets import scope
 from ship.services.remote import NotFound
 from ship.store.items import id_of
@@ -36,7 +37,7 @@ async def offer(desk: Desk, delivery: Delivery, key: str, *, close: bool) -> Clo
         ticket, failure = await desk.tracker(key).read(key), None
     except ShipError as error:  # The user is still asked, and the answer is kept.
         ticket, failure = None, error
-    if settled := _settled(delivery, key, ticket):
+    if settled := _settled(desk, delivery, key, ticket):
         store.put(Document.MEMO, f"close {key}", "")
         return settled
     question = f"Close ticket {key} ({one_line(delivery.title, 80)})?"
@@ -60,10 +61,12 @@ async def retry(desk: Desk) -> None:
             desk.session.emit(Note(closure.text, closure.state is not Ticketed.CLOSED))
 
 
-def _settled(delivery: Delivery, key: str, ticket: Ticket | None) -> Closure | None:
+def _settled(desk: Desk, delivery: Delivery, key: str, ticket: Ticket | None) -> Closure | None:
     """The outcome, where the user's word would make no difference."""
     if ticket and ticket.closed:
         return Closure(Ticketed.CLOSED, f"Ticket {key} is closed.")
+    if removed := taken_back(desk.session, delivery):
+        return Closure(Ticketed.UNCOVERED, f"Ticket {key} stays open. {removed.reason}")
     if gaps := scope.uncovered(delivery, ticket):
         named = "; ".join(f"{number}. {one_line(text, 120)}" for number, text in gaps)
         return Closure(Ticketed.UNCOVERED, f"Ticket {key} stays open. Not covered: {named}")

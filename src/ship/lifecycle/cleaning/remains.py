@@ -29,6 +29,8 @@ class Remains:
     checkouts: tuple[Path, ...]
     """The user's own that are on the branch."""
     stakes: Stakes
+    arrival: str | None
+    """The commit by which the base got the work, unless someone squashed it by hand."""
 
 
 async def remains_of(desk: Desk, delivery: Delivery) -> Remains:
@@ -63,7 +65,10 @@ async def remains_of(desk: Desk, delivery: Delivery) -> Remains:
         unsaved=(unsaved(desk, delivery), *(_in_the_way(path, base) for path in checkouts)),
         locked=any(each.locked for each in every_checkout if each.path == worktree),
     )
-    return Remains(base, local, remote, checkouts, stakes)
+    commits = filter(None, [pull.merge_commit if pull else None, *ends.values()])
+    known = (commit for commit in commits if git.commit_of(commit))
+    arrival = next((commit for commit in known if git.contains(base.commit, commit)), None)
+    return Remains(base, local, remote, checkouts, stakes, arrival)
 
 
 async def fresh_base(desk: Desk, branch: str) -> Base:

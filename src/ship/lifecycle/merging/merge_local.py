@@ -10,7 +10,7 @@ from ship.lifecycle.merging.candidates import Candidate
 from ship.lifecycle.merging.consent import Refusal
 from ship.lifecycle.merging.merge import Merged, adr_objections
 from ship.lifecycle.merging.update import merged_tree
-from ship.lifecycle.standing import finish
+from ship.lifecycle.standing import finish, taken_back
 from ship.loop.reconcile import record_landing
 from ship.loop.run import Options
 from ship.loop.session import Session
@@ -25,6 +25,8 @@ from ship.workspace.sandbox import require_sandbox
 
 async def merge_local(desk: Desk, delivery: Delivery, rider: str) -> Merged:
     session, git, name = desk.session, desk.session.git, Candidate.of(delivery).name
+    if removed := taken_back(session, delivery):
+        raise Refusal(name, [removed.reason])
     if delivery.stage in (Stage.MERGED, Stage.CLEANED):
         return Merged(Candidate.of(delivery), None)
     head, tip = (git.tip_of(b) for b in (delivery.branch, delivery.base_branch))

@@ -13,6 +13,7 @@ from ship.lifecycle import outbox
 from ship.lifecycle.claims import Errand
 from ship.lifecycle.delivery import Delivery, Manner, Stage, load
 from ship.lifecycle.desk import Desk
+from ship.lifecycle.standing import taken_back
 from ship.lifecycle.tickets import additions, briefing, handover, questions, revision
 from ship.lifecycle.tickets.courier import Courier, ledger_of
 from ship.lifecycle.tickets.intake import Intake
@@ -48,6 +49,8 @@ async def _work(desk: Desk, key: str, request: Request) -> Item:
     if not (known := load(session.store, id)):
         begin = partial(_begin, desk, Intake(desk, key, request), request)
         return await alone(desk, id, request.manner, begin)
+    if removed := taken_back(session, known):
+        return removed
     if known.stage is Stage.BUILDING or not request.manner.dry_run:
         known = await revision.reread(desk, await revision.reopened(desk, known))
     if known.stage is not Stage.BUILDING:
@@ -100,7 +103,7 @@ async def _resume(desk: Desk, delivery: Delivery, request: Request) -> Item:
     work, item = ledger_of(desk, delivery).load(), session.store.item(delivery.id)
     over = delivery.stage not in (Stage.BUILDING, Stage.OPEN)
     if item and (over or (delivery.stage is Stage.OPEN and item.state in _AT_REST)):
-        return item
+        return taken_back(session, delivery) or item
     if item and memory.load(session.store, delivery.id).impasse and item.state is State.ASKING:
         return item  # The question is the watcher's.
     if work and work.stop and (question := work.stop.question):
