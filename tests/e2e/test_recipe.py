@@ -2,6 +2,7 @@
 
 import pytest
 
+from ship.rules import Rules
 from tests.support.model import grade, reply, write
 from tests.support.work import module
 
@@ -47,7 +48,7 @@ def test_a_gate_that_only_compiles_is_refused_and_a_recipe_must_run_every_test(r
     assert (planned.code, planned.json["verdict"]) == (1, "RED")
     prompts = model.seen("planner")[-1].text
     assert "stayed green" in prompts and "ship cannot see them run: tests/sub.c" in prompts
-    assert "for t in tests/*" in planned.err
+    assert "for t in tests/*" in planned.err and Rules.read(repo.project).recipe.gates == {"tests"}
     assert ship("verify", "--no-grade", env={"ANTHROPIC_API_KEY": None}).code == 1
 
 

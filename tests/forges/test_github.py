@@ -132,6 +132,13 @@ def test_a_required_check_counts_only_from_the_app_that_must_report_it(world, fo
     assert states(forge) == [("scan", PASSED), ("scan", PASSED)]
 
 
+def test_a_rule_that_only_github_can_judge_is_pending_while_it_blocks(world, forge, monkeypatch):
+    world.add_rule("CODE_SCANNING")
+    assert states(forge) == []
+    monkeypatch.setattr(type(world.hub.pullRequest(1)), "mergeStateStatus", lambda _: "BLOCKED")
+    assert states(forge) == [("GitHub's rules (code scanning)", PENDING)]
+
+
 def test_a_failed_job_has_a_log_and_is_rerun(world, forge):
     lines = ["noise"] * 20_000 + ["\x1b[31mE assert 1 == 2", "##[error]Exit 1", "Post job cleanup."]
     log = "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in [*lines, "git config"])

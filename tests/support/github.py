@@ -204,6 +204,8 @@ class GitHubWorld(ForgeWorld):
             "requiredStatusCheckContexts": list(checks),
             "requiresStrictStatusChecks": up_to_date,
             "requiresLinearHistory": False,
+            "requiresCommitSignatures": False,
+            "requiresDeployments": False,
         }
 
     def add_rule(self, kind, parameters=None, branch="main"):

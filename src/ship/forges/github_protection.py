@@ -23,12 +23,21 @@ RULES = Listing(
 )
 _CLASSIC = "requiredApprovingReviewCount requiredStatusCheckContexts requiresLinearHistory"
 _SWITCHES = "requiresApprovingReviews requiresStatusChecks requiresStrictStatusChecks"
+_JUDGED_BY_GITHUB = {
+    *("CODE_COVERAGE", "CODE_QUALITY", "CODE_SCANNING", "SECRET_SCANNING"),
+    *("LICENSE_COMPLIANCE_SCANNING", "REQUIRED_DEPLOYMENTS", "REQUIRED_SIGNATURES"),
+    *("REQUIRED_WORKFLOW_STATUS_CHECKS", "WORKFLOWS"),
+}
+_ALSO_CLASSIC = {
+    "requiresCommitSignatures": "REQUIRED_SIGNATURES",
+    "requiresDeployments": "REQUIRED_DEPLOYMENTS",
+}
 _APPS = "requiredStatusChecks { context app { databaseId } }"
 
 # refUpdateRule leaves out what the viewer may bypass, and only admins see branchProtectionRule.
 BRANCH = f"""
 refUpdateRule {{ {_CLASSIC} }}
-branchProtectionRule {{ {_CLASSIC} {_SWITCHES} {_APPS} }}
+branchProtectionRule {{ {_CLASSIC} {_SWITCHES} {_APPS} {" ".join(_ALSO_CLASSIC)} }}
 {RULES.page()}
 """
 REPOSITORY = "mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed"
@@ -77,6 +86,15 @@ def pinned(branch: Json, rules: Sequence[Json]) -> set[tuple[str, int]]:
         for check in source.get("requiredStatusChecks") or ()
         if (app := check.get("integrationId") or dig(check, "app", "databaseId"))
     }
+
+
+def opaque(branch: Json, rules: Sequence[Json]) -> list[str]:
+    """The rules about a change that ship cannot check for itself."""
+    kinds = _JUDGED_BY_GITHUB.intersection(rule["type"] for rule in rules)
+    kinds |= {
+        kind for key, kind in _ALSO_CLASSIC.items() if dig(branch, "branchProtectionRule", key)
+    }
+    return sorted(kind.lower().replace("_", " ") for kind in kinds)
 
 
 def _methods(repository: Json, parameters: Sequence[Json], linear: bool) -> tuple[Method, ...]:

@@ -56,6 +56,7 @@ class _Base:
     protection: Protection
     checks: tuple[Check, ...]
     pinned: set[tuple[str, int]]
+    opaque: list[str]
 
 
 def subject(number: int) -> str:
@@ -162,6 +163,7 @@ class PullReader:
             github_protection.protection(repository, branch, rules),
             checks(await self._contexts(branch.get("target") or {})),
             github_protection.pinned(branch, rules),
+            github_protection.opaque(branch, rules),
         )
 
     async def _head_contexts(self, node: Json) -> list[Json] | None:
@@ -228,7 +230,14 @@ def _head_checks(node: Json) -> tuple[Check, ...]:
     if (contexts := node["contexts"]) is None:
         return (Check("GitHub", CheckState.PENDING, summary="It is taking in the last push."),)
     blocked = node["mergeStateStatus"] == "BLOCKED" and node["reviewDecision"] in (None, "APPROVED")
-    return (*checks(contexts), *owed(node["base"].pinned, contexts, blocked=blocked))
+    base = node["base"]
+    found = (*checks(contexts), *owed(base.pinned, contexts, blocked=blocked))
+    is_clear = all(check.state is CheckState.PASSED for check in found)
+    is_clear &= all(thread["isResolved"] for thread in node["threads"])
+    if blocked and is_clear and base.opaque and not base.protection.queue:
+        name = f"GitHub's rules ({', '.join(base.opaque)})"
+        return (*found, Check(name, CheckState.PENDING, summary="GitHub blocks the merge."))
+    return found
 
 
 def _details(node: Json, *, base: bool, threads: bool) -> str:
