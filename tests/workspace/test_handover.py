@@ -14,10 +14,10 @@ from tests.support.worktrees import Run
 
 FILL = """
     mkdir -p "$GOMODCACHE"/{a,b} && cd "$GOMODCACHE" && echo 1 > a/lib && echo 2 > b/lib
-    ln -s "$PWD/a" link && chmod +x a/lib && chmod a-w a
+    ln -s "$PWD/a" link && ln b/lib b/twin && chmod +x a/lib && chmod a-w a
     """
-LOOK = 'cd "$GOMODCACHE" && test -x a/lib && echo * && cat */*'
-FILLED = ["a", "b", "link", "1", "2", "1"]
+LOOK = 'cd "$GOMODCACHE" && test -x a/lib && test b/lib -ef b/twin && echo * && cat */*'
+FILLED = ["a", "b", "link", "1", "2", "2", "1"]
 INSTALLING = {"gen.sh": "mkdir -p deps; cat lib.txt > deps/lib", "lib.txt": "base"}
 
 

@@ -49,7 +49,11 @@ class SavedCaches:
                 return
             stored = {_FILE + name for name in os.listdir(self._files)}
             same = {n: entry for n, entry in same.items() if entry[0] != _FILE or entry in stored}
-            listing = {name: same.get(name) or self._store(name) for name in stamps}
+            # By stamp, so that a file with several names is stored once.
+            entries = {stamps[name]: entry for name, entry in same.items()}
+            for name, stamp in stamps.items():
+                entries[stamp] = entries.get(stamp) or self._store(name)
+            listing = {name: entries[stamp] for name, stamp in stamps.items()}
             path = self._folder / f"{tree}-{self._own}.json"
             write_text(path, json.dumps(listing))
             self._note(path.name, listing, stamps)
@@ -91,9 +95,13 @@ class SavedCaches:
             if not (is_folder or known.get(name) == [stamp, listing.get(name)]):
                 remove(self._cache / name)
                 del stamps[name]
-        for name, entry in listing.items():
-            if name not in stamps:
-                stamps[name] = self._place(name, entry)
+        missing, first = [name for name in listing if name not in stamps], dict[str, str]()
+        for name in missing:
+            if (entry := listing[name])[0] == _FILE and first.setdefault(entry, name) != name:
+                os.link(self._cache / first[entry], self._cache / name)
+            else:
+                self._place(name, entry)
+        stamps |= {name: _stamp((self._cache / name).lstat()) for name in missing}
         self._note(path.name if path else "", listing, stamps)
 
     def _store(self, name: str) -> str:
@@ -107,7 +115,7 @@ class SavedCaches:
         shutil.copy2(path, self._files / (copy := os.urandom(12).hex()))
         return _FILE + copy
 
-    def _place(self, name: str, entry: str) -> str:
+    def _place(self, name: str, entry: str) -> None:
         path, kind, rest = self._cache / name, entry[0], entry[1:]
         if kind == _FOLDER:
             path.mkdir(0o700)
@@ -117,7 +125,6 @@ class SavedCaches:
             copy(self._files / rest, path)
         else:
             path.symlink_to(self._cache / rest if kind == _INNER_LINK else rest)
-        return _stamp(path.lstat())
 
     def _stamps(self) -> dict[str, str]:
         return {name: _stamp(status) for name, status in walk(self._cache, lambda _: False)}
