@@ -78,7 +78,7 @@ def _tips(git: Git, refs: Mapping[str, str], branch: str, base: str | None) -> s
         return {own}
     places = {ref: ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in refs}
     tips = {refs[ref] for ref, name in places.items() if name in bases}
-    if own:
+    if own or (own := refs.get(f"refs/remotes/{branch}")):
         return {own, *tips}
     # It had no name, or has been renamed or deleted. What ship set aside has not landed.
     for ref, name in places.items():

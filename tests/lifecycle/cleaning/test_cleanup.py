@@ -356,6 +356,14 @@ def test_work_that_was_reverted_on_the_remote_closes_no_ticket(calc, work, origi
     assert "reverted it" in work.clean(close=True)["ticket"]["text"]
 
 
+def test_work_that_was_reset_off_the_remote_is_not_saved_by_a_backup_branch(calc, work, origin):
+    calc.commit({"mine": "x"})
+    assert work.clean()["state"] == "merged"
+    calc.git("branch", "backup", "origin/main")
+    origin("update-ref", "refs/heads/main", "main^")
+    assert work.clean(close=True)["state"] == "removed"
+
+
 def test_a_ticket_that_grew_during_an_outage_is_not_closed_after_it(
     calc, folder, work, monkeypatch
 ):
