@@ -63,7 +63,7 @@ def test_a_checkout_that_is_on_trial_opens_no_path_and_no_registry(calc, near, i
 
     done = near(*VERIFY)
 
-    assert "The change names ../other/package.json" in done.err and internet.arrived() == ""
+    assert "only the change on trial names it" in done.err and internet.arrived() == ""
     log = "".join(path.read_text() for path in calc.project.state.glob("logs/*"))
     assert "No such file" in log and "private" not in log
 

@@ -99,11 +99,16 @@ def _streams(port, context=None):
         _record("connection", b"%d" % port)
         with context.wrap_socket(client, server_side=True) if context else client as stream:
             _record("tcp", request := stream.recv(65536))
+            if request == b"\5\1\0":  # As a SOCKS proxy.
+                stream.sendall(b"\5\0")
+                _record("tcp", stream.recv(65536))
             if request.startswith(b"call "):
                 with socket.create_connection((NEAR, int(request[5:])), timeout=0.3) as back:
                     _record("called", back.recv(100))
             body = b"far" * (1_000_000 if b"/large" in request else 1)
-            stream.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+            stream.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+            if b"/keep" in request:  # Whatever the request says.
+                _record("tcp", stream.recv(65536))
 
     _forever(serve)
 

@@ -14,7 +14,7 @@ from ship import config
 from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Settings
-from ship.workspace import landlock
+from ship.workspace import landlock, mounts
 from ship.workspace.process import run
 from ship.workspace.sandbox import Extras, Purpose, confine, require_sandbox
 
@@ -130,7 +130,9 @@ def test_a_toolchain_on_the_path_is_readable_and_what_lies_beside_it_is_not(
     program(home / ".cloud/bin/cloud", home / ".cloud/bin/data")
     program(home / "code/app/bin/app", home / "code/app/bin/data")
     put(home / "code/app/lib/a")
-    beside = ".cloud/token .local/share/keyrings/a code/app/.env notes.txt"
+    (home / "code/.git").mkdir()
+    monkeypatch.setenv("CMAKE_PREFIX_PATH", str(home / ".local"))
+    beside = ".cloud/token .local/share/keyrings/a code/app/.env.local notes.txt"
     private = [*(put(home / name) for name in beside.split()), put(calc.root / ".env")]
     folders = "tools/one-1.0/bin .local/bin .cloud/bin code/app/bin ."
     path = [*(str(home / name) for name in folders.split()), str(calc.root), os.environ["PATH"]]
@@ -190,6 +192,7 @@ def test_the_environment_of_other_processes_is_unreadable(boxed):
 def test_it_cannot_signal_what_it_did_not_start(boxed):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
         assert denied(boxed(), f"kill -0 {other.pid}")
+        assert denied(boxed(), f"ulimit -n 99 && prlimit --pid {other.pid} --nofile=9")
 
 
 @pytest.mark.parametrize("enabled", [True, False])
@@ -206,6 +209,38 @@ def test_tokens_are_dropped_and_ordinary_variables_stay(boxed, monkeypatch, enab
     env = dict(line.partition("=")[::2] for line in shown.splitlines())
     assert not env.keys() & gone.split() and env.keys() >= set(kept.split())
     assert env["UV_INDEX"] == "https://index.example/simple"
+
+
+def test_a_login_inside_a_variable_stays_only_for_a_service_that_it_can_reach(boxed, monkeypatch):
+    stripped = {
+        "GIT_CONFIG_VALUE_0": "Authorization: Basic canary",
+        "BUNDLE_GEMS__CORP__TEST": "me:canary",
+        "MAVEN_OPTS": "-Xmx1g -Dhttp.proxyPassword=canary",
+        "REDIS_URL": "redis://:canary@cache.corp.test:6379",
+    }
+    kept = {"A_URL": "postgres://me:pw@localhost/a", "B_URL": "postgres://me:pw@db.test/a"}
+    for name, value in (stripped | kept).items():
+        monkeypatch.setenv(name, value)
+    env = boxed(Purpose.GATES, {"sandbox": {"gates": {"hosts": "db.test"}}}).env
+    assert (
+        "canary" not in str(env) and "-Xmx1g" in env["MAVEN_OPTS"] and kept.items() <= env.items()
+    )
+
+
+def test_an_ignored_file_in_a_stash_is_unreadable(boxed, calc):
+    put(calc.root / ".env")
+    calc.git("stash", "--all")
+    box = boxed()
+    assert "canary" not in sh(box, "git show stash^3:.env").output
+    assert "error" not in works(box, "git log --all --oneline && git show && git status")
+
+
+def test_a_missing_file_that_the_checkout_ignores_gets_a_hint(boxed, calc):
+    put(calc.root / ".env")
+    put(calc.root / ".git/info/exclude", ".env")
+    box = boxed(Purpose.GATES)
+    assert ".worktreeinclude" in sh(box, "cat .env").hint
+    assert sh(box, "rm calc.py; cat calc.py").hint == ""
 
 
 def test_the_shell_prefix_confines_and_can_reopen_its_output(boxed, home, tmp_path):
@@ -274,6 +309,10 @@ def test_a_token_in_an_included_file_is_unreadable_and_the_other_settings_hold(b
             ".bunfig.toml",
             'a = "mirror"\nregistry = { url = "https://a.example", token = "canary" }',
         ),
+        (".yarnrc", 'registry "https://mirror.example"\n"//mirror.example/:_authToken" "canary"'),
+        (".yarnrc.yml", "npmAuthToken: >-\n  canary\nnpmRegistryServer: https://mirror.example"),
+        (".npmrc", 'registry=https://mirror.example\nkey="canary"'),
+        (".config/mise/config.toml", '[env]\nSK = "canary"\n[tools]\nmirror = "1"'),
         (".bundle/config", 'BUNDLE_PATH: "mirror"\nBUNDLE_GEMS__EXAMPLE__COM: "me:canary"\n'),
         (".m2/settings.xml", "<s><mirror/><servers>\n<password>canary</password>\n</servers></s>"),
         (".config/pip/pip.conf", "[global]\nindex-url = https://me:canary@mirror.example/simple"),
@@ -282,7 +321,8 @@ def test_a_token_in_an_included_file_is_unreadable_and_the_other_settings_hold(b
 def test_a_tools_settings_are_in_its_home_without_their_secrets(boxed, home, name, text):
     put(home / name, text)
     shown = works(box := boxed(), f"cat ~/{name}")
-    assert "mirror" in shown and "canary" not in shown and denied(box, f"cat {home / name}")
+    assert "mirror" in shown and "canary" not in shown + sh(box, f"cat {home / name}").output
+    assert not box.may_read(home / name)
 
 
 def test_repositories_that_tests_make_are_ordinary(boxed):
@@ -332,8 +372,27 @@ def test_the_docker_socket_needs_its_grant(boxed, monkeypatch):
         engine.listen()
         monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/docker.sock")
         connect = f"python -c 'import socket as s; s.socket(1).connect(\"{folder}/docker.sock\")'"
-        assert denied(boxed(Purpose.GATES), connect)
+        assert '"docker": true' in sh(boxed(Purpose.GATES), f"{connect} 2>&-").hint
         works(boxed(Purpose.GATES, {"sandbox": {"gates": {"docker": True}}}), connect)
+
+
+def test_a_write_grant_opens_only_the_sockets_that_it_makes_there(boxed):
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as agent:
+        agent.bind(f"{folder}/agent")
+        agent.listen()
+        box = boxed(Purpose.GATES, {"sandbox": {"gates": {"write": folder}}})
+        connect = "import socket as s, sys; {}s.socket(1).connect(sys.argv[1])"
+        serve = "a = s.socket(1); a.bind(sys.argv[1]); a.listen(); "
+        assert denied(box, f"python -c '{connect.format('')}' {folder}/agent")
+        works(box, f"python -c '{connect.format(serve)}' {folder}/own")
+
+
+@pytest.mark.skipif(not shutil.which("yarn") or not mounts.is_allowed(), reason="needs both")
+def test_a_tool_that_looks_above_the_worktree_finds_the_copy(calc, home):
+    put(home / ".npmrc", "//npm.example/:_authToken=canary\n")
+    root = put(home / "trees/a/package.json", '{"scripts": {"t": "echo ran"}}').parent
+    box = confine(calc.project, Settings(), Purpose.GATES, root, home / "scratch")
+    assert "ran" in works(box, "yarn run t")
 
 
 def test_it_reaches_the_users_servers_on_loopback(boxed):

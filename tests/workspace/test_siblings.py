@@ -99,17 +99,19 @@ def test_a_test_runners_settings_name_a_folder_and_a_glob_of_every_neighbour_doe
 
 
 def test_only_the_checkout_chooses_what_is_there_and_no_secret_is_copied(app, lib):
-    lib.write({".env": "KEY=1"})
-    app.write({"../other/package.json": "{}", "../data/a.txt": "data"})
+    lib.write({".env": "KEY=1", ".gitignore": "*.key", "master.key": "private"})
+    app.write({"../other/package.json": "{}", "../data/a.py": "data", "../data/b.txt": "private"})
     app.write({"../.keys/Makefile": "", "../.keys/key": "private"})
     (app.root / "data").symlink_to("../data")
     app.git("add", "data")
-    start = app.commit({"Makefile": "include ../.keys/Makefile"})
+    start = app.commit({"Makefile": "include ../.keys/Makefile\n# See ../other"})
     change = app.commit({"package.json": '{"dependencies": {"other": "file:../other"}}'})
     app.git("reset", "--hard", start)
     app.configure(setup=False)
-    script = "cat data/a.txt; for f in other/package.json lib/.env .keys/key; do cat ../$f; done"
-    ran = Run(app).gate(f"exec 2>/dev/null; {script}; touch data/new", change)
+    lib.write({".aws/credentials": "private"})
+    closed = "data/b.txt other/package.json lib/master.key lib/.env lib/.aws/credentials .keys/key"
+    script = f"cat data/a.py; for f in {closed}; do cat ../$f; done"
+    ran = Run(app).gate(f"exec 2>/dev/null; {script}", change)
     assert (ran.output, ran.exit_code) == ("data", 1)
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ship.workspace import git_access, hosts, readable
+from ship.workspace import git_access, hosts, neighbours, readable
 from ship.workspace.git import Git
 from ship.workspace.lent import Lender
 from ship.workspace.places import existing, real, within
-from ship.workspace.recipes import is_package, matcher
+from ship.workspace.recipes import matcher
 from ship.workspace.siblings import LINKED
 from ship.workspace.supervisor.network import Host
 from ship.workspace.tool_settings import text_of
@@ -38,7 +38,7 @@ class Allowed:
                 found += git_access.history(path) + git_access.harmless_settings(path)
             elif path not in self.projects:
                 found.append(path)
-        found += (part for folder in self.projects for part in readable.of_project(folder))
+        found += (part for folder in self.projects for part in neighbours.readable(folder))
         return readable.sparing(lender.project, found)
 
     @cached_property
@@ -55,17 +55,14 @@ class Allowed:
         ]
 
     @cached_property
-    def registries(self) -> list[Host]:
-        """Those that the repository's committed files name."""
-        names = filter(matcher(hosts.REGISTRY_FILES), self._tracked)
-        texts = (self._text(name) for name in names if is_package(name.rpartition("/")[0]))
-        return [host for text in texts for host in hosts.registries(text)]
+    def downloads(self) -> list[Host]:
+        """For set-up. Go's proxy sends large modules from a host where anyone can have a folder."""
+        return [hosts.GO_STORAGE] if any(map(matcher(("go.mod",)), self._tracked)) else []
 
     @cached_property
-    def own_registries(self) -> list[Host]:
-        """Those in settings that the user has added to the checkout, and not committed."""
-        names = [name for name in hosts.REGISTRY_FILES if "*" not in name]
-        texts = (self._text(name) for name in names if name not in self._tracked)
+    def registries(self) -> list[Host]:
+        """Those in settings that the user added to the checkout. Committed ones are not theirs."""
+        texts = (self._text(name) for name in hosts.REGISTRY_FILES if name not in self._tracked)
         return [host for text in texts for host in hosts.registries(text)]
 
     @cached_property

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
+from ship.workspace.credentials import without_login
+
 _FOLDERS = {
     "XDG_CACHE_HOME": "",
     "XDG_STATE_HOME": "state",
@@ -100,7 +102,8 @@ def _jvm_options(tools: Path) -> dict[str, str]:
     # Maven splits its options at spaces, whatever the quotes.
     if len(options["MAVEN_OPTS"].split()) > 2:
         del options["MAVEN_OPTS"]
-    return {name: f"{os.getenv(name, '')} {ours}".lstrip() for name, ours in options.items()}
+    users = {name: without_login(name, os.getenv(name, "")) for name in options}
+    return {name: f"{users[name]} {ours}".lstrip() for name, ours in options.items()}
 
 
 def _names_pnpm(manifest: Path) -> bool:

@@ -45,16 +45,15 @@ def sandbox_of(
         readable=[*allowed.readable, *own, slot.top, dependencies.venv.parent],
         listable=allowed.projects,
         writable=writable,
-        # A host of the repository's choice is open only while packages are installed.
-        hosts=[*allowed.own_registries, *(allowed.registries if purpose is Purpose.SETUP else ())],
+        hosts=[*allowed.registries, *(allowed.downloads if purpose is Purpose.SETUP else ())],
         services=allowed.services,
     )
     if lender.rules.settings.sandbox.enabled and (lacking := gaps.untold()):
         lender.say(lacking)
-    for path in sorted(lender.siblings.refused):
+    for path, why in sorted(lender.siblings.refused.items()):
         lender.say(
-            f"The change names {path}, outside the repository, and its base does not. "
-            "To let the gates use it, add it to `sandbox.gates.read` in your own settings."
+            f"{path} lies outside the repository, and {why}. If the gates need it, add it to "
+            "`sandbox.gates.read` in your own settings."
         )
     place = (lender.project, lender.rules.settings, purpose, slot.tree, slot.scratch)
     sandbox = confine(*place, env=env, extras=extras, grants=lender.trusted, cache=cache)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from glob import glob
 from pathlib import Path
 
@@ -17,30 +18,45 @@ _SERVICES = """
     /tmp/mysql.sock /var/lib/mysql/mysql.sock $MYSQL_UNIX_PORT
 """
 
+_GEM_LOGIN = r"BUNDLE_(?!(?:MIRROR|BUILD|LOCAL|GEM)__)\w*__"
 _WITHHELD = re.compile(
     r"(?:ANTHROPIC|CLAUDE|OPENAI|CODEX|JIRA|LINEAR|AZURE|ACTIONS)_|CLAUDECODE$|KUBECONFIG$"
     r"|AWS_(?!(?:DEFAULT_)?REGION$|ENDPOINT_URL)|SSH_A|GIT_ASKPASS$|GPG_AGENT|DBUS_|TMUX"
+    rf"|BW_SESSION|OP_SESSION|SENTRY_DSN$|{_GEM_LOGIN}"
 )
-_INDEX = re.compile(r"(?i)INDEX|REGISTR|MIRROR|GOPROXY|FIND_LINKS")
-_LOGIN = re.compile(r"(?<=://)[^\s/@]+@")
+_INDEX = re.compile(r"(?i)INDEX|REGISTR|MIRROR|PROXY|FIND_LINKS")
+_LOGIN = re.compile(r"(?<=://)(?!git@)[^\s/@]+@(?=(\[[^\]]*\]|[^\s/:,?]*))")
 _SECRET = (
     r"(?:token|pass(?:word|phrase|wd)?|_auth|authident|secret|extraheader|authorization|api_?key)"
 )
 _SECRET_LINE = re.compile(
-    rf"(?im)^.{{0,2000}}{_SECRET}[\"']?[ \t]*[=:].*|^BUNDLE_(?!(?:MIRROR|BUILD|LOCAL|GEM)__)\w*__.*"
+    rf"(?im)^([ \t]*)(?:.{{0,2000}}{_SECRET}(?:[\"']?[ \t]*[=:]|[\"']?[ \t]+[\"'])|key[ \t]*="
+    rf"|{_GEM_LOGIN}).*(?:\n\1[ \t]+\S.*)*"  # With the lines that continue its value.
 )
+_SECRET_OPTION = re.compile(rf"(?i)(?<!\S)-D\S*{_SECRET}=\S*")
+_HEADER = re.compile(r"(?i)authorization:|private-token:")
 _SECRET_ELEMENT = re.compile(
     rf"(?is)<(servers|packageSourceCredentials|apikeys|[\w.]*{_SECRET})>.*?</\1>"
 )
 
 
 def is_withheld(name: str, value: str) -> bool:
-    return bool(_WITHHELD.match(name)) or secrets.is_credential(name, value)
+    is_header = bool(_HEADER.search(value))
+    return bool(_WITHHELD.match(name)) or is_header or secrets.is_credential(name, value)
 
 
-def without_login(name: str, value: str) -> str:
-    """A package index's address loses its login. A database's or a web proxy's keeps it."""
-    return _LOGIN.sub("", value) if _INDEX.search(name) else value
+def without_login(name: str, value: str, reached: Callable[[str], bool] = lambda _: False) -> str:
+    """An address loses its login, unless it is a service that confined code can use.
+
+    The sandbox gives a proxy its login by itself.
+    """
+
+    def kept(login: re.Match[str]) -> str:
+        host = (login[1] or "").strip("[]").lower()
+        is_near = "." not in host or host.startswith("127.") or reached(host)
+        return login[0] if is_near and not _INDEX.search(name) else ""
+
+    return _SECRET_OPTION.sub("", _LOGIN.sub(kept, value))
 
 
 def without_secrets(text: str) -> str:

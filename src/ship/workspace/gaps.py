@@ -11,8 +11,8 @@ from ship.workspace import caches, lifeline
 lazy from ship.workspace import landlock
 
 _MEANINGS = {
-    "supervisor": "it can reach any host, and change the mode and times of your files "
-    "(seccomp's notifications are not available)",
+    "supervisor": "it can reach any host, and perhaps sockets such as Docker's, and can change the "
+    "mode and times of your files (seccomp's notifications are not available)",
     "race": "code that is written to race the check can reach other hosts, and other machines can "
     "reach its servers (the container forbids pidfd_getfd)",
     "mounts": "it shares /dev/shm and terminals with your other programs "
@@ -32,7 +32,7 @@ def found() -> str:
     probe = subprocess.run([*lifeline.PROBE], capture_output=True, input="", text=True)
     gaps = [_MEANINGS[name] for name in probe.stdout.split()]
     gaps += [text for since, text in _LANDLOCK.items() if landlock.version() < since]
-    start = "Confined code is kept from your files, but on this machine"
+    start = "Confined code cannot read or write your files, but on this machine"
     return f"{start} {'; and '.join(gaps)}." if gaps else ""
 
 

@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from ship.project import Project
 from ship.workspace import credentials, filters, secrets
 from ship.workspace.git import Git
-from ship.workspace.places import existing, real
+from ship.workspace.places import existing, real, without
 from ship.workspace.tool_settings import ToolSettings, text_of
 
 _HISTORY = "objects refs packed-refs reftable shallow info HEAD lfs/objects hooks description"
@@ -48,7 +49,11 @@ def access(project: Project, root: Path) -> GitAccess:
     users = _as_one_file(place, scopes["global"], "GIT_CONFIG_GLOBAL")
     own = _as_one_file(git_dir / "config", scopes["local"], "")
     everything = [entry for entries in scopes.values() for entry in entries]
-    readable = [*history(git_dir), *_admin(git_dir, root), *_for_filters(project, everything)]
+    readable = [
+        *without(history(git_dir), _stashed(project)),
+        *_admin(git_dir, root),
+        *_for_filters(project, everything),
+    ]
     readable += [file.safe for file in (users, own) if file]
     named = existing(value or "" for key, value in everything if _NAMES_A_FILE.fullmatch(key))
     own = own if own and own.has_secret else None
@@ -99,6 +104,25 @@ def _as_one_file(place: Path, entries: list[Entry], variable: str) -> ToolSettin
 
 def _is_secret(key: str) -> bool:
     return secrets.is_credential(key.rpartition(".")[2], "")
+
+
+def _stashed(project: Project) -> list[Path]:
+    """The objects of untracked and ignored files in the user's stashes, until git packs them."""
+    log = text_of(project.git_dir / "logs/refs/stash") or ""
+    parents = tuple(f"{line.split()[1]}^3" for line in log.splitlines() if " " in line)
+    return _loose(project, parents) if parents else []
+
+
+@cache
+def _loose(project: Project, commits: tuple[str, ...]) -> list[Path]:
+    git = Git(project.root)
+    listing = ("rev-list", "--objects", "--ignore-missing", "--filter=object:type=blob")
+    found = git.maybe(*listing, *commits) or ""
+    blobs = {line.split()[0] for line in found.splitlines() if " " in line}
+    if blobs:  # A file may since have been committed.
+        tips = ("--no-walk", "--exclude=refs/stash", "--all")
+        blobs -= set(git("rev-list", "--objects", "--no-object-names", *tips).split())
+    return [real(project.git_dir / "objects" / name[:2] / name[2:]) for name in blobs]
 
 
 def _admin(git_dir: Path, root: Path) -> list[Path]:

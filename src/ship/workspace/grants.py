@@ -15,6 +15,7 @@ from ship.project import Project
 from ship.settings import AgentGrant, Grant
 from ship.text import write_text
 from ship.workspace import credentials
+from ship.workspace.git import Git
 from ship.workspace.places import real, short, within
 from ship.workspace.policy import Policy
 from ship.workspace.supervisor.network import REFUSAL
@@ -29,7 +30,8 @@ _NO_KEY = r"\(publickey|Host key verification failed"
 _PATH = r"(?<=['\"`])/[^'\"`\n]+(?=['\"`])|(?<![\w.'\"`])/[^\s'\"`:,()]+"
 _SPELLINGS = {"npm": r"npm|yarn", "yarn": r"yarn|YN\d{4}", "cargo": r"cargo|crate"}
 _SPELLINGS |= {"pip": r"\bpip\b|/simple\b", "uv": r"\buv\b|/simple\b", "go": r"\bgo: "}
-_MAX_PATHS = 5
+_NOT_READING = r"(?im)^.*(?:chmod|chown|changing (?:perm|own)|utime|setting times|cannot touch).*"
+_MAX_PATHS, _MAX_WORDS = 5, 500
 
 type Wanted = Mapping[str, Sequence[str] | bool]
 
@@ -42,13 +44,14 @@ class Grants:
     key: str
     given: Grant
     policy: Policy
+    root: Path
     home: Path
     settings: Sequence[ToolSettings]
 
     def hint(self, output: str, *, enforced: bool) -> str:
         needed = {"env": _variables(output)} | (self._needed(output) if enforced else {})
         if not (grant := self.text(needed)):
-            return ""
+            return self._not_included(_lines(output, _MISSING))
         return (
             f"{WITHHELD} If you trust this repository's code with it, "
             f"add this to {config.user_file()}:\n{grant}"
@@ -62,12 +65,25 @@ class Grants:
             wanted
         )
 
+    def _not_included(self, missing: str) -> str:
+        """An ignored file that the checkout has, and that a worktree therefore lacks."""
+        words = set(re.findall(r"[\w./-]+", missing.replace(f"{self.root}/", ""))[:_MAX_WORDS])
+        inner = sorted(word for word in words if not word.startswith(("/", "..", "-")))
+        for name in (n for n in inner if os.path.isfile(self.project.root / n)):
+            is_ignored = Git(self.project.root).maybe("check-ignore", "--", name)
+            if is_ignored and not os.path.lexists(self.root / name):
+                return (
+                    f"Git ignores your checkout's {name}, so worktrees lack it. If you trust this "
+                    "repository's code with it, name it in .worktreeinclude."
+                )
+        return ""
+
     def _needed(self, output: str) -> dict[str, Sequence[str] | bool]:
         denials, missing = _lines(output, _DENIED), _lines(output, _MISSING)
-        paths = self._paths(denials)
+        paths, unread = self._paths(denials), self._paths(re.sub(_NOT_READING, "", denials))
         # What is not linked into its home looks missing.
         unlinked = self._paths(missing, only_home=True)
-        read = [path for path in sorted(paths | unlinked) if self._is_withheld(path)][:_MAX_PATHS]
+        read = [path for path in sorted(unread | unlinked) if self._is_withheld(path)][:_MAX_PATHS]
         if re.search(_REFUSED, output):
             hidden = (file for file in self.settings if self._is_withheld(file.path))
             read += [f.path for f in hidden if re.search(_SPELLINGS.get(f.tool, f.tool), output)]
@@ -100,8 +116,7 @@ class Grants:
         """A tool's own folder in the home folder, as ~/.m2 is, or /tmp if it ignores TMPDIR."""
         home, never = real("~"), [self.project.root, self.project.git_dir]
         new = [path for path in paths if not (os.path.lexists(path) or within(path, never))]
-        if any(path.parent == real("/tmp") for path in new):
-            yield real("/tmp")
+        yield from {real("/tmp"), real("/var/tmp")} & {path.parent for path in new}
         for name in (path.relative_to(home).as_posix() for path in new if home in path.parents):
             found = re.match(r"(?:\.cache/|\.config/|\.local/share/|\.(?!local|config))[^/]+", name)
             if found and os.path.isdir(folder := home / found[0]):
@@ -156,6 +171,6 @@ def _variables(output: str) -> list[str]:
         name
         for name, value in os.environ.items()
         if (name in words and credentials.is_withheld(name, value))
-        or (refused and credentials.without_login(name, value) != value)
+        or (refused and "://" in value and credentials.without_login(name, value) != value)
         or (name == "SSH_AUTH_SOCK" and "(publickey" in output)
     ]

@@ -4,10 +4,11 @@ import ipaddress
 import os
 import re
 import socket
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 lazy import yaml
 
@@ -21,7 +22,7 @@ _DOWNLOADS = """
     registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com nodejs.org jsr.io npm.jsr.io
     cdn.playwright.dev playwright.download.prss.microsoft.com download.cypress.io cdn.cypress.io
     binaries.prisma.sh
-    proxy.golang.org sum.golang.org go.dev dl.google.com storage.googleapis.com
+    proxy.golang.org sum.golang.org go.dev dl.google.com
     crates.io index.crates.io static.crates.io static.rust-lang.org
     repo.maven.apache.org repo1.maven.org maven.google.com
     services.gradle.org downloads.gradle.org plugins.gradle.org plugins-artifacts.gradle.org
@@ -30,24 +31,24 @@ _DOWNLOADS = """
     github.com api.github.com codeload.github.com raw.githubusercontent.com
     objects.githubusercontent.com release-assets.githubusercontent.com
 """
-_SYSTEM_SETTINGS = """
-    /etc/pip.conf /etc/xdg/pip/pip.conf /etc/uv/uv.toml /etc/npmrc /usr/etc/npmrc
-    /usr/local/etc/npmrc /etc/gemrc /etc/maven/settings.xml $MAVEN_HOME/conf/settings.xml
-"""
+_SYSTEM_SETTINGS = (
+    "/etc/xdg/pip/pip.conf /etc/gemrc /etc/maven/settings.xml $MAVEN_HOME/conf/settings.xml"
+)
+DOCKER_PORTS = (2375, 2376)
+GO_STORAGE = ("storage.googleapis.com", 443)
 REGISTRY_FILES = (
-    *(".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pnpm-workspace.yaml", "pyproject.toml"),
-    *("uv.toml", "pip.conf", "Pipfile", "*requirements*.txt", ".cargo/config.toml", "pom.xml"),
-    *("*.gradle", "*.gradle.kts", "Gemfile", "[Nn]u[Gg]et.[Cc]onfig"),
+    *(".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "uv.toml", "pdm.toml", "pip.conf"),
+    *(".cargo/config.toml", ".bundle/config", "nuget.config", "NuGet.Config"),
 )
 WORKFLOW_FILES = (".github/workflows/*.y*ml", ".gitea/workflows/*.y*ml", ".gitlab-ci.yml")
 
+_COMMENT = re.compile(r"(?s:<!--.*?-->)|(?m:^[ \t]*[#;].*)")
 _URL = re.compile(r"https?://[^\s\"'<>,|)\]]+")
 _REGISTRY = re.compile(
-    r"(?im)^(?![ \t]*[#;]).{0,200}?"
-    r"(?:registr|index|find.links|mirror|goproxy|\b(?:source|maven|url)\b|^[ \t]*(?:-i\b|- http))"
+    r"(?im)^(?:(?!://).){0,200}?"
+    r"(?:registr|index|find.links|mirror|goproxy|(?<![\w.-])url\b|^[ \t]*- (?=http))"
     r"(?:.|\n[ \t]+(?=[\"'h]))*"
 )
-_HOME_PAGES = re.compile(r"(?ms)^\[(?:project|tool\.poetry)(?:\.urls)?\].*?(?=^\[|\Z)")
 _XML_REGISTRY = re.compile(
     r"(?is)<(repositories|pluginRepositories|mirrors|packageSources)>.*?</\1>"
 )
@@ -72,17 +73,34 @@ def usual(settings: Iterable[str]) -> list[Host]:
 
 
 def registries(text: str) -> list[Host]:
-    """Those that a package manager's settings name, and not a project's home page."""
+    """Those that a package manager's settings name, and not an author's home page."""
     is_xml = text.lstrip("\ufeff \r\n").startswith("<")
-    places = (_XML_REGISTRY if is_xml else _REGISTRY).finditer(_HOME_PAGES.sub("", text))
+    places = (_XML_REGISTRY if is_xml else _REGISTRY).finditer(_COMMENT.sub("", text))
     return list(_hosts(url for place in places for url in _URL.findall(place[0])))
 
 
-def proxies(settings: Iterable[str]) -> list[Host]:
-    named = [value for name, value in os.environ.items() if _PROXY_VARIABLE.fullmatch(name)]
-    for text in settings:
+def proxies(settings: Iterable[str]) -> dict[Host, str]:
+    """Each with the value of its `Proxy-Authorization` header, if it has a login."""
+    named = [value for name, value in os.environ.items() if names_proxy(name)]
+    for text in (_COMMENT.sub("", each) for each in settings):
         named += [*_PROXY.findall(text), *map(":".join, _MAVEN_PROXY.findall(text))]
-    return list(_hosts(each if "://" in each else f"http://{each}" for each in named if each))
+    found: dict[Host, str] = {}
+    for url in (each if "://" in each else f"http://{each}" for each in named):
+        for host in _hosts([url]):
+            login = unquote(urlsplit(url).netloc.rpartition("@")[0])
+            header = f"Basic {b64encode(login.encode()).decode()}" if login else ""
+            found[host] = found.get(host) or header
+    return found
+
+
+def names_proxy(variable: str) -> bool:
+    return bool(_PROXY_VARIABLE.fullmatch(variable))
+
+
+def docker() -> Host:
+    """The engine's address, for when it has one."""
+    named = _hosts(re.findall(r"tcp://\S+", os.getenv("DOCKER_HOST", "")))
+    return next(named, ("localhost", DOCKER_PORTS[0]))
 
 
 def granted(names: Iterable[str]) -> list[Host]:
@@ -104,7 +122,11 @@ def _service_names(text: str) -> Iterator[str]:
     except yaml.YAMLError, RecursionError:
         return
     jobs = dig(workflow, "jobs") or workflow
-    for job in (workflow, *jobs.values()) if isinstance(jobs, dict) else ():
+    running = os.getenv("GITHUB_JOB") or os.getenv("CI_JOB_NAME")
+    jobs = {"": workflow, **jobs} if isinstance(jobs, dict) else {}
+    for job in (
+        job for name, job in jobs.items() if not running or name in ("", "default", running)
+    ):
         match dig(job, "services"):
             case dict(named):
                 yield from map(str, named)

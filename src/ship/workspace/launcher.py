@@ -37,8 +37,10 @@ else:
         writable: list[str]
         sockets: list[str]
         hosts: list[tuple[str, int]]
-        proxies: list[tuple[str, int]]
+        proxies: dict[tuple[str, int], str]
+        closed_ports: list[int]
         inbound: bool
+        copies: dict[str, str]
         private: dict[str, list[str]]
 
     class Order(TypedDict):
@@ -74,14 +76,20 @@ def probe() -> None:
     """Print a word for each part of the sandbox that cannot be had here."""
     if not mounts.is_allowed():
         print("mounts")
+    if not (child := os.fork()):
+        time.sleep(5)
+        os._exit(0)
     try:
         seccomp.install(seccomp.rules([]))
     except OSError:
         return print("supervisor")
-    try:
-        seccomp.file_of(os.getpid(), 1)
-    except OSError:
-        print("race")
+    else:
+        try:
+            seccomp.file_of(child, 1)
+        except OSError:
+            print("race")
+    finally:
+        _signal(child, signal.SIGKILL)
 
 
 def _read(source: str) -> Order:
@@ -100,7 +108,9 @@ def _keep(order: Order, front_gone: int) -> int:
     origin = f"SHIP_ORIGIN_{os.urandom(8).hex()}"
     limits = order["limits"]
     env = dict(os.environ) if order["env"] is None else order["env"]
-    network = Network(limits["hosts"], limits["proxies"]) if limits else None
+    network = (
+        Network(limits["hosts"], limits["proxies"], limits["closed_ports"]) if limits else None
+    )
     try:
         start = _prepare(limits, network, env) if limits and network else None
     except OSError as error:
@@ -127,7 +137,9 @@ def _prepare(limits: Limits, network: Network, env: dict[str, str]) -> Callable[
         if not network.is_open:
             env |= relay.variables(relay.serve_as_proxy(network), env)
         return None
-    limits["writable"] += mounts.make(limits["private"], env["HOME"])
+    own = mounts.make(limits["private"], limits["copies"], env["HOME"])
+    limits["writable"] += own
+    limits["sockets"] += own
     try:
         supervisor = Supervisor(
             network, limits["writable"], limits["sockets"], inbound=limits["inbound"]

@@ -11,11 +11,16 @@ from ship.workspace.landlock import call
 _BIND, _RECURSIVE, _SLAVE = 1 << 12, 1 << 14, 1 << 19
 
 
-def make(private: dict[str, list[str]], home: str) -> list[str]:
-    """Each folder becomes an empty one, but for the paths that go with it. Returns those made."""
+def make(private: dict[str, list[str]], copies: dict[str, str], home: str) -> list[str]:
+    """Each folder becomes an empty one, but for the paths that go with it. Returns those made.
+
+    Each of `copies` is mounted over its original.
+    """
     if not (private and is_allowed()):
         return []
     _enter()
+    for original, copy in copies.items():
+        call("mount", os.fsencode(copy), os.fsencode(original), None, _BIND, None)
     folders = [folder for folder in private if os.path.isdir(folder)]
     for folder in folders:
         _empty(folder, private[folder])

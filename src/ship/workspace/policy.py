@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,10 +26,12 @@ class Policy:
     """Folders whose names can be seen, though not every file in them can be read."""
     writable: tuple[Path, ...]
     sockets: tuple[Path, ...]
-    """Unix sockets that it may connect to, besides the writable ones."""
+    """Unix sockets that it may connect to, besides those that it makes."""
     hosts: tuple[Host, ...]
     """Besides this machine."""
-    proxies: tuple[Host, ...]
+    closed_ports: tuple[int, ...]
+    proxies: Mapping[Host, str] = field(repr=False)
+    """With the login that the relay gives each."""
     inbound: bool
     """Whether containers and other machines may connect to its servers."""
 
@@ -41,16 +43,18 @@ class Policy:
         real = _resolved(path)
         return real is not None and within(real, self.writable)
 
-    def for_launcher(self, private: Iterable[str]) -> Limits:
+    def for_launcher(self, private: Iterable[str], copies: Mapping[str, str]) -> Limits:
         """Each command gets an empty folder in the place of each of `private`, if it can."""
-        kept = (*self.writable, *self.sockets)
+        kept = dict.fromkeys((*self.writable, *self.sockets))
         return {
             "readable": [*map(str, self.readable)],
             "listable": [*map(str, self.listable)],
             "writable": [*map(str, self.writable)],
             "sockets": [*map(str, self.sockets)],
             "hosts": [*self.hosts],
-            "proxies": [*self.proxies],
+            "proxies": dict(self.proxies),
+            "closed_ports": [*self.closed_ports],
+            "copies": dict(copies),
             "inbound": self.inbound,
             "private": {
                 folder: [str(path) for path in kept if str(path).startswith(f"{folder}/")]
@@ -60,7 +64,6 @@ class Policy:
 
     def for_seatbelt(self) -> str:
         """A profile for macOS's `sandbox-exec`, in which the last matching rule decides."""
-        sockets = (*self.sockets, *self.writable)
         devices = '(regex #"^/dev/(ttys[0-9]+|fd/.*|dtracehelper|autofs_nowait)$")'
         listable = _subpaths(self.listable)
         rules = [
@@ -74,8 +77,12 @@ class Policy:
             f"allow file-read-data {devices}",
             f"allow file-read-data (require-all (vnode-type DIRECTORY) (require-any {listable}))",
             "deny network-outbound",
-            *(f"allow network-outbound (remote unix-socket {_subpaths([s])})" for s in sockets),
+            *(
+                f"allow network-outbound (remote unix-socket {_subpaths([s])})"
+                for s in self.sockets
+            ),
             'allow network-outbound (remote ip "localhost:*")',
+            *(f'deny network-outbound (remote ip "localhost:{n}")' for n in self.closed_ports),
             "deny signal process-info*",
             "allow signal process-info* (target same-sandbox)",
             "deny appleevent-send lsopen job-creation",

@@ -57,7 +57,7 @@ async def run(
         output = _Output(copy)
         exit_code = await _launch(order, folder, output, timeout, began)
     seconds, text = time.monotonic() - started, output.text()
-    if not (exit_code and isinstance(where, Sandbox)):
+    if exit_code == 0 or not isinstance(where, Sandbox):
         return Ran(exit_code, seconds, text)
     if hosts := refused_hosts(text):
         where.refused(hosts)

@@ -1,7 +1,6 @@
 """What all confined code may read: the system, the toolchains in use, and what they need."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -57,6 +56,8 @@ _GIT = """
     $XDG_CONFIG_HOME/git/attributes $GIT_EXEC_PATH $GIT_TEMPLATE_DIR
 """
 _TOOLS = " ".join((_VERSION_MANAGERS, _LIBRARIES, _BROWSERS, _CERTIFICATES, _GIT))
+_MIXED = "~/.local/share ~/.local/state ~/.config ~/.cache ~/.m2 ~/.gradle ~/.cargo ~/.gem"
+"""Tools keep logins in these, so only the parts that are named above are readable."""
 VERSION_FILES = (
     *(".tool-versions", ".python-version", ".nvmrc", ".node-version", ".ruby-version"),
     *(".java-version", "rust-toolchain", "rust-toolchain.toml"),
@@ -67,14 +68,12 @@ _LOOKED_FOR_ABOVE = (
     *("go.work", "tsconfig.json", "rustfmt.toml", ".rustfmt.toml", ".clang-format"),
 )
 """Tools look for these in each folder above a project, and stop at one that they cannot read."""
-_PRIVATE = re.compile(r"\.env(rc|\..*)?|\.git|\.npmrc")
-_INSTALLED = re.compile(r"\..*|node_modules|venv|site-packages|target")
-_MAX_DEPTH = 4
 
 
 def shared(project: Project, root: Path) -> list[Path]:
     """For a worktree at `root`."""
     tools = [*existing(f"{_SYSTEM} {_TOOLS}"), *_on_path(os.getenv("PATH", os.defpath), real("~"))]
+    tools += in_home().values()
     tools += [real(sys.base_prefix), *toolchain_of(Path(programs.uv()).with_name("uvx"))]
     tools += [
         real(programs.uv()),
@@ -86,29 +85,21 @@ def shared(project: Project, root: Path) -> list[Path]:
 
 def in_home() -> dict[Path, Path]:
     """Where each tool's place leads, since a dotfile manager may have made it a link."""
-    places = expanded(place for place in _TOOLS.split() if place.startswith(("~", "$XDG")))
+    own = [place for place in _TOOLS.split() if place.startswith(("~", "$XDG"))]
+    places = expanded([*own, *(f"~/{name}" for name in _LOOKED_FOR_ABOVE)])
     return {Path(place): real(place) for place in places if os.path.exists(place)}
 
 
 def sparing(project: Project, paths: Iterable[Path]) -> list[Path]:
     """Less the user's own places, which can lie in a system folder, or be named by a variable."""
     private = [Path.home(), project.root, project.git_dir, config.user_file().parent]
+    private += map(Path, expanded(_MIXED.split()))
     private += [platformdirs.user_state_path("ship"), platformdirs.user_cache_path("ship")]
     if project.git_dir.name == ".git":
         private.append(project.git_dir.parent)
     if project.root.parts[1:2] == ("opt",):  # Other projects lie beside it.
         private.append(Path(*project.root.parts[:3]))
     return list(without(dict.fromkeys(paths), [*map(real, private)]))
-
-
-def of_project(folder: Path) -> list[Path]:
-    """Another project of the user's that this one depends on, less its secrets and history."""
-    closed = []
-    for top, folders, files in folder.walk():
-        closed += [top / name for name in (*folders, *files) if _PRIVATE.fullmatch(name)]
-        is_deep = len(top.parts) - len(folder.parts) >= _MAX_DEPTH
-        folders[:] = [] if is_deep else [name for name in folders if not _INSTALLED.fullmatch(name)]
-    return list(without([folder], closed))
 
 
 def toolchain_of(program: Path) -> list[Path]:
@@ -147,5 +138,9 @@ def _prefix(folder: Path) -> Path | None:
     if not folder.name.endswith("bin") or within(real("~/.local/share"), [prefix]):
         return None
     has_libraries = any(os.path.isdir(prefix / name) for name in ("lib", "libexec"))
-    is_project = any(os.path.lexists(prefix / name) for name in (".git", ".env"))
+    if any(os.path.exists(prefix / name) for name in ("pyvenv.cfg", "conda-meta")):
+        around = [prefix]  # An environment, which can lie in a project.
+    else:
+        around = [each for each in folder.parents if not within(real("~"), [each])]
+    is_project = any(os.path.lexists(each / name) for each in around for name in (".git", ".env"))
     return prefix if has_libraries and not is_project else None

@@ -4,8 +4,9 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
 from ship import config
@@ -27,14 +28,17 @@ from ship.workspace import (
 )
 from ship.workspace.environment import is_of_the_terminal
 from ship.workspace.grants import Grants
-from ship.workspace.places import real, within
+from ship.workspace.places import real, within, without
 from ship.workspace.policy import Policy
-from ship.workspace.supervisor.network import Host
+from ship.workspace.supervisor.network import Host, matches
 lazy from ship.workspace import landlock
 
 _SEATBELT = "/usr/bin/sandbox-exec"
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP")
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+_DEVICES = [
+    Path("/dev", n)
+    for n in ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+]
 _SHARED = ("/tmp", "/dev/shm", "/dev/pts")
 _GIT_REDIRECTS = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
@@ -63,6 +67,8 @@ class Sandbox:
     """False where the user turned the sandbox off. File tools keep to the policy even then."""
     private: Sequence[str] = ()
     """The shared folders of which each command gets an empty one."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """For each file of settings that it cannot read, the copy that is mounted over it."""
     refused: Callable[[list[str]], None] = lambda hosts: None
     """Told of the hosts that a failed command could not reach."""
 
@@ -92,7 +98,7 @@ class Sandbox:
         argv = [*shell(), *command]
         if self.enforced and sys.platform != "linux":
             argv = [_SEATBELT, "-p", self.policy.for_seatbelt(), *argv]
-        limits = self.policy.for_launcher(self.private) if self.enforced else None
+        limits = self.policy.for_launcher(self.private, self.copies) if self.enforced else None
         return lifeline.order(argv, {**self.env, **env}, limits)
 
 
@@ -159,14 +165,16 @@ def confine(
     git = git_access.access(project, real(root))
     tools = [*tool_settings.files(), *filter(None, [git.users])]
     shims = gitshim.prepare(real(root), project, real(scratch), git)
-    common = [*readable.shared(project, real(root)), *(file.safe for file in tools)]
+    with_secrets = [file for file in tools if file.has_secret]
+    common = [*without(readable.shared(project, real(root)), [file.path for file in with_secrets])]
+    common += [file.safe for file in tools]
     common += readable.sparing(project, [*tool_settings.needed(tools), *git.named])
     common += [real(root), *git.readable, *shims, *extras.readable]
     policy = _policy(project, grant, common, writable, tools, extras)
     own_home = scratch / home.NAME
     known = [*tools, *filter(None, [git.repositorys])]
-    hints = Grants(project, _key(purpose), grant, policy, own_home, known) if grants else None
-    variables = _inherited(settings, grant) | dict.fromkeys(_TEMPORARY, str(tmp))
+    hints = Grants(project, _key(purpose), grant, policy, root, own_home, known) if grants else None
+    variables = _inherited(settings, grant, policy) | dict.fromkeys(_TEMPORARY, str(tmp))
     if not settings.sandbox.enabled:
         return Sandbox(root, scratch, variables | dict(env), policy, hints, enforced=False)
     links = _links(project, granted, common, tools)
@@ -177,7 +185,10 @@ def confine(
     java = f'-Djava.io.tmpdir="{tmp}" -Duser.home="{own_home}"'
     variables["JAVA_TOOL_OPTIONS"] = f"{variables.get('JAVA_TOOL_OPTIONS', '')} {java}".lstrip()
     variables["PATH"] = f"{shims[0]}{os.pathsep}{variables.get('PATH', os.defpath)}"
-    return Sandbox(root, scratch, variables, policy, hints, private=_private(policy, grant, tmp))
+    # Yarn and Cargo also look in each folder above the worktree, and so find the real file.
+    copies = {str(f.path): str(f.safe) for f in with_secrets if not policy.may_read(f.path)}
+    private = _private(policy, grant, tmp)
+    return Sandbox(root, scratch, variables, policy, hints, private=private, copies=copies)
 
 
 def _key(purpose: Purpose) -> str:
@@ -207,16 +218,17 @@ def _policy(
         sockets += credentials.docker_sockets()
     if "SSH_AUTH_SOCK" in grant.env and (agent := os.getenv("SSH_AUTH_SOCK")):
         sockets.append(real(agent))
-    devices = [Path("/dev", name) for name in _DEVICES]
     # The addresses in git's settings are those of the user's forges.
     registries = hosts.usual(file.harmless for file in tools if file.tool != "git")
+    granted = hosts.granted(grant.hosts) + [hosts.docker()] * grant.docker
     return Policy(
         readable=tuple(dict.fromkeys((*common, *_paths(project, grant.read)))),
-        listable=(Path("/dev"), *extras.listable),
-        writable=(*map(real, [*writable, *devices]), *_paths(project, grant.write)),
-        sockets=tuple(sockets),
-        hosts=(*registries, *extras.hosts, *extras.services, *hosts.granted(grant.hosts)),
-        proxies=tuple(hosts.proxies(file.harmless for file in tools)),
+        listable=(Path("/dev"), real(project.git_dir / "objects"), *extras.listable),
+        writable=(*map(real, [*writable, *_DEVICES]), *_paths(project, grant.write)),
+        sockets=(*sockets, *map(real, writable)),
+        hosts=(*registries, *extras.hosts, *extras.services, *granted),
+        closed_ports=() if grant.docker else (*hosts.DOCKER_PORTS, hosts.docker()[1]),
+        proxies=hosts.proxies(file.harmless for file in tools),
         inbound=grant.docker or bool(extras.services) or "*" in grant.hosts,
     )
 
@@ -246,12 +258,11 @@ def _private(policy: Policy, grant: Grant, own: Path) -> list[str]:
     # In a user namespace root's files are nobody's, and ssh refuses such settings.
     if "SSH_AUTH_SOCK" in grant.env or any(".ssh" in path.parts for path in policy.readable):
         return []
-    devices = [Path("/dev", name) for name in _DEVICES]
-    used = [path for path in (*policy.readable, *policy.writable) if path not in (own, *devices)]
+    used = [path for path in (*policy.readable, *policy.writable) if path not in (own, *_DEVICES)]
     return [top for top in _SHARED if not any(within(path, [Path(top)]) for path in used)]
 
 
-def _inherited(settings: Settings, grant: Grant) -> dict[str, str]:
+def _inherited(settings: Settings, grant: Grant, policy: Policy) -> dict[str, str]:
     keys = settings.sandbox.hide_env
     for name in (*keys, *grant.env):
         secrets.remember(os.getenv(name, ""))
@@ -259,8 +270,12 @@ def _inherited(settings: Settings, grant: Grant) -> dict[str, str]:
     dropped |= {name for name, value in os.environ.items() if credentials.is_withheld(name, value)}
     if any(name.startswith("GIT_CONFIG_VALUE_") for name in dropped):
         dropped.add("GIT_CONFIG_COUNT")  # Git refuses to run with a value missing.
+    reached = partial(matches, policy.hosts)
+    # With no relay in between, nothing else would give a proxy its login.
+    is_open = reached("*") or not settings.sandbox.enabled
+    whole = {*grant.env, *(name for name in os.environ if is_open and hosts.names_proxy(name))}
     return {
-        name: value if name in grant.env else credentials.without_login(name, value)
+        name: value if name in whole else credentials.without_login(name, value, reached)
         for name, value in os.environ.items()
         if name in grant.env or name not in dropped
     }

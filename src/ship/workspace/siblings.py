@@ -1,7 +1,8 @@
 """What a project names by a path that leaves its checkout, such as `../lib`.
 
 Each is put at the same path from the worktree. A package is copied, since installing it writes
-into its folder. Anything else gets a link. The sandbox lets it be read unless it is private.
+into its folder. So are the source files of a plain folder. Anything else gets a link, which only
+a grant makes readable.
 """
 
 import json
@@ -20,6 +21,7 @@ from urllib.parse import unquote
 from ship.instructions import Pinned
 from ship.project import Project
 from ship.text import write_text
+from ship.workspace import neighbours
 from ship.workspace.git import Git
 from ship.workspace.leftovers import sweep, vacated, walk
 from ship.workspace.places import existing, real, within
@@ -49,6 +51,7 @@ _ABSOLUTE = re.compile(
     r"(?m)(?:\b(?:file|link|portal):(?://)?|\bpath\b\W{1,6}?|=> |^-[ef] |^--find-links[ =]|^)"
     r"(/[^\s\"'#;,]+)"
 )
+_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))(?:#|//)(?:[ \t].*)?$")
 _ARCHIVES = (".whl", ".tgz", ".jar", ".gem", ".nupkg")
 LINKED = (".git", "node_modules", ".venv", "venv")
 """Folders of a package that its copy only links to."""
@@ -73,8 +76,8 @@ class Siblings:
         self, project: Project, manifests: tuple[str, ...], pinned: Pinned, granted: list[Path]
     ) -> None:
         self._root, self._pinned, self._granted = project.root, pinned, granted
-        self.refused: set[str] = set()
-        """The paths that only the change on trial names."""
+        self.refused: dict[str, str] = {}
+        """The paths that are named and not opened, each with the reason."""
         self._is_manifest = matcher((*manifests, *_OTHER_MANIFESTS))
         self._names_paths = matcher((*manifests, *_OTHER_MANIFESTS, *_SETTINGS))
 
@@ -185,7 +188,7 @@ class Siblings:
             if within(real(root / path), self._granted):
                 chosen.append(path)
             elif path not in chosen and path.startswith("../") and os.path.exists(root / path):
-                self.refused.add(path)
+                self.refused[path] = "only the change on trial names it"
         return chosen
 
     def _inherited(self) -> Iterator[Sibling]:
@@ -205,6 +208,7 @@ class Siblings:
             if not is_package(name.rpartition("/")[0]):
                 continue
             text = read(name) if read else text_of(file) or ""
+            text = _COMMENT.sub("", text)
             yield from map(unquote, _ABSOLUTE.findall(text)) if self._is_manifest(name) else ()
             # pip reads a path from where it is run, and most other tools from the file's folder.
             starts = {file.parent, top} if name.endswith((".txt", ".in")) else {file.parent}
@@ -224,42 +228,49 @@ class Siblings:
         package = next(filter(self._has_manifest, reversed(around)), None)
         source = package or source
         path, listing = os.path.relpath(source, self._root), _listing(source)
-        is_private = self._is_private(
-            real(source), is_package=bool(package) or source.suffix in _ARCHIVES
-        )
-        if listing is None:  # Too large to follow, so no result that depends on it is reused.
-            return Sibling(path, source, None, os.urandom(8).hex(), is_private)
-        files = tuple(listing) if package and not is_private else None
-        return Sibling(path, source, files, digest(listing), is_private)
+        stamp = os.urandom(8).hex() if listing is None else digest(listing)  # Too large to follow.
+        is_package = bool(package) or source.suffix in _ARCHIVES
+        is_granted = within(real(source), self._granted)
+        is_closed = self._is_private(real(source), is_package=is_package)
+        if is_package and (is_granted or not is_closed):
+            return Sibling(path, source, tuple(listing) if package and listing else None, stamp)
+        code = tuple(n for n in listing or () if neighbours.CODE.fullmatch(n or source.name))
+        if is_granted or is_closed or not code:
+            if not is_granted:
+                self.refused[path] = "is private" if is_closed else "is no package"
+            return Sibling(path, source, None, stamp, is_private=True)
+        if len(code) < len(listing or ()):
+            self.refused[path] = "is no package, so only its source files are copied"
+        return Sibling(path, source, code if source.is_dir() else None, stamp)
 
     def _is_private(self, source: Path, *, is_package: bool) -> bool:
         """A repository can name its neighbours, but not what lies about the user's home."""
         shared, home = Path(os.path.commonpath([source, real(self._root)])), real("~")
         is_hidden = any(part.startswith(".") for part in source.relative_to(shared).parts)
         is_far = within(home, [shared]) and (within(source, [home]) or shared == Path("/"))
-        return (
-            is_hidden or within(home, [source]) or source == shared or (is_far and not is_package)
-        )
+        is_around = within(home, [source]) or source == shared
+        return is_hidden or is_around or (is_far and not is_package)
 
     def _has_manifest(self, folder: Path) -> bool:
         return any(map(self._is_manifest, glob("*", root_dir=folder)))
 
 
 def _listing(source: Path) -> dict[str, tuple[int, int]] | None:
-    """Each file's size and time, less caches and dotenv files. None if there is too much."""
+    """Each file's size and time, less caches and what is private. None if there is too much."""
     if not source.is_dir():
         return {"": (source.stat().st_size, source.stat().st_mtime_ns)}
-    listing, size = {}, 0
+    listing, size, private = {}, 0, neighbours.private(source.resolve())
     for folder, folders, files in source.resolve().walk():
         prefix = "" if folder == source.resolve() else f"{folder.relative_to(source.resolve())}/"
         for name in (name for name in LINKED if name in folders):
             changed = 0 if name == ".git" else (folder / name).stat().st_mtime_ns
             listing[prefix + name] = (0, changed)
-        folders[:] = sorted(n for n in folders if n not in LINKED and not _is_cache(folder / n))
+        kept = (name for name in folders if name not in LINKED and folder / name not in private)
+        folders[:] = sorted(name for name in kept if not _is_cache(folder / name))
         for name in sorted(files):
             status = (folder / name).lstat()
             is_file = stat.S_ISLNK(status.st_mode) or stat.S_ISREG(status.st_mode)
-            if is_file and not re.fullmatch(r"\.env(\..*)?", name):
+            if is_file and folder / name not in private and not name.startswith(".env"):
                 listing[prefix + name] = (status.st_size, status.st_mtime_ns)
                 size += status.st_size
         if len(listing) > MAX_FILES or size > MAX_BYTES:

@@ -11,13 +11,16 @@ from urllib.parse import unquote
 from ship.text import MAX_FILE_BYTES, write_text
 from ship.workspace import caches
 from ship.workspace.credentials import without_secrets
-from ship.workspace.places import existing, expanded, real
+from ship.workspace.places import existing, expanded, real, within
 from ship.workspace.policy import Policy
 
 _FILES = {
-    "npm": ("NPM_CONFIG_USERCONFIG", "$npm_config_userconfig ~/.npmrc"),
-    "pip": ("PIP_CONFIG_FILE", "CONFIG/pip/pip.conf ~/.pip/pip.conf"),
-    "uv": ("UV_CONFIG_FILE", "CONFIG/uv/uv.toml"),
+    "npm": (
+        "NPM_CONFIG_USERCONFIG",
+        "$npm_config_userconfig ~/.npmrc /etc/npmrc /usr/local/etc/npmrc",
+    ),
+    "pip": ("PIP_CONFIG_FILE", "CONFIG/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf"),
+    "uv": ("UV_CONFIG_FILE", "CONFIG/uv/uv.toml /etc/uv/uv.toml"),
     "go": ("GOENV", "CONFIG/go/env"),
     "cargo": ("", "$CARGO_HOME/config.toml $CARGO_HOME/config ~/.cargo/config.toml"),
     "yarn": ("", "~/.yarnrc.yml ~/.yarnrc"),
@@ -33,8 +36,13 @@ _FILES = {
     "direnv": ("", "CONFIG/direnv/direnvrc"),
 }
 """For each tool, the variable that can lead it to another file, and its files, preferred first."""
+_SYSTEM = (Path("/etc"), Path("/usr"))
 _CONFIG = ("$XDG_CONFIG_HOME", "~/.config", "~/Library/Application Support")
-_NO_SETTING = re.compile(r"(?m)^(?![#;\s])[^=\n]+$")
+_NOT_NEEDED = {
+    "npm": re.compile(r"(?m)^(?![#;\s])[^=\n]+$"),
+    "mise": re.compile(r"(?ms)^\[+env\b.*?(?=^\[|\Z)"),
+}
+"""What is no setting, or sets variables, can be any secret."""
 _PATH_SETTING = re.compile(
     r"(?im)^\s*(?:\w*(?:cafile|cainfo|capath|cafilepath)|cert|find[-_]links|constraint"
     r"|directory|local-registry|\w*index[-_]url)\s*[=:]((?:.|\n[ \t]+(?=\S))*)"
@@ -73,7 +81,7 @@ def files() -> Iterator[ToolSettings]:
         for place in dict.fromkeys(expanded([f"${variable}", *named])):
             if (text := text_of(Path(place))) is not None:
                 harmless = without_secrets(text)
-                harmless = _NO_SETTING.sub("", harmless) if tool == "npm" else harmless
+                harmless = _NOT_NEEDED[tool].sub("", harmless) if tool in _NOT_NEEDED else harmless
                 yield ToolSettings(tool, Path(place), harmless, harmless != text, variable)
 
 
@@ -101,6 +109,9 @@ def variables(
     def usable(file: ToolSettings) -> Path:
         return file.path if policy.may_read(file.path) else file.safe
 
+    def found(file: ToolSettings) -> Path:
+        return file.path if within(file.place, _SYSTEM) else linked[file.place]
+
     cargo = preferred.get("cargo")
     _link_into_cargo(cache, "config.toml", usable(cargo) if cargo else None)
     logins = real(os.getenv("CARGO_HOME") or "~/.cargo") / "credentials.toml"
@@ -110,8 +121,7 @@ def variables(
         spelling: str(usable(file))
         for file in preferred.values()
         for spelling in filter(None, (file.variable, file.variable.lower()))
-        if spelling in os.environ
-        or (spelling == file.variable and linked.get(file.place) != usable(file))
+        if spelling in os.environ or (spelling == file.variable and found(file) != usable(file))
     }
 
 

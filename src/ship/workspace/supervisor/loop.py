@@ -19,7 +19,7 @@ class Supervisor:
     ) -> None:
         """Filter this thread, and so what it forks. Raises where the machine does not allow it."""
         self._writable = _prefixes(writable)
-        self._sockets = Sockets(network, _prefixes(writable + socket_paths), inbound=inbound)
+        self._sockets = Sockets(network, _prefixes(socket_paths), inbound=inbound)
         self._ready = allocate_lock()
         self._ready.acquire()
         start_new_thread(self._serve, ())  # Before the filter, which a new thread would inherit.
@@ -39,7 +39,10 @@ class Supervisor:
                 continue  # The caller was interrupted.
             name = _NAMES[stopped.number]
             if name in sockets.CALLS:  # These can block.
-                start_new_thread(self._answer, (stopped, name))
+                try:
+                    start_new_thread(self._answer, (stopped, name))
+                except RuntimeError:  # The limit on processes counts threads too.
+                    stopped.answer(0, errno.EAGAIN)
             else:
                 self._answer(stopped, name)
 

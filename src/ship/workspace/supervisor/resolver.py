@@ -10,7 +10,7 @@ from ship.workspace.supervisor.network import Network
 
 _HEADER = 12
 _FAMILIES = {1: socket.AF_INET, 28: socket.AF_INET6}
-_REPLY, _NO_SUCH_NAME = 0x8180, 3
+_REPLY, _FAILURE, _NO_SUCH_NAME = 0x8180, 2, 3
 _SECONDS_TO_LIVE, _MAX_ADDRESSES = 30, 8
 
 
@@ -46,7 +46,7 @@ def answer(query: bytes, network: Network) -> bytes:
     addresses = network.look_up(name) if family or network.allows(name) else None
     fitting = [a for a in addresses or () if family and (":" in a) == (family == socket.AF_INET6)]
     packed = [socket.inet_pton(family or 0, address) for address in fitting[:_MAX_ADDRESSES]]
-    flags = _REPLY if addresses else _REPLY | _NO_SUCH_NAME
+    flags = _REPLY | (_NO_SUCH_NAME if addresses is None else 0 if addresses else _FAILURE)
     record = struct.pack("!HHHI", 0xC000 | _HEADER, kind, 1, _SECONDS_TO_LIVE)
     records = b"".join(record + len(address).to_bytes(2) + address for address in packed)
     return query[:2] + struct.pack("!5H", flags, 1, len(packed), 0, 0) + question + records

@@ -12,6 +12,7 @@ _NUMBERS = {
     "socket": (41, 198),
     "connect": (42, 203),
     "listen": (50, 201),
+    "bind": (49, 200),
     "setsockopt": (54, 208),
     "sendto": (44, 206),
     "sendmsg": (46, 211),
@@ -44,6 +45,7 @@ _NUMBERS = {
     "io_uring_setup": (425, 425),
     "seccomp": (317, 277),
     "setresuid": (117, 147),
+    "prlimit": (302, 261),
     "pidfd_open": (434, 434),
     "pidfd_getfd": (438, 438),
 }
@@ -58,7 +60,7 @@ _SET_FILTER, _NO_SLOWDOWN, _NEW_LISTENER, _UNINTERRUPTED = 1, 4, 8, 32
 
 _X32, _FAST_OPEN, _CLONE_FILES, _CLONE_THREAD = 0x4000_0000, 0x2000_0000, 0x400, 0x1_0000
 _UNIX, _INET, _INET6, _NETLINK = 1, 2, 10, 16
-_SOURCE_ROUTES = ((0, 4), (41, 6), (41, 57))
+_ROUTING_OPTIONS = ((0, 4), (41, 6), (41, 57))
 _TYPE_INTO_TERMINAL, _SET_FILE_FLAGS = (0x5412, 0x541C), (0x4008_6602, 0x401C_5820)
 
 type Test = tuple[int, int, int, bool]
@@ -70,6 +72,8 @@ def install(rules: list[Rule]) -> int:
     """Filter this thread and all that it starts. Returns the descriptor that tells of its calls."""
     if _MACHINE not in _ARCHITECTURES:
         raise OSError(errno.ENOSYS, f"ship does not know the system calls of {_MACHINE}")
+    if _tracing() >= (3 if os.geteuid() == 0 else 2):
+        raise OSError(errno.EPERM, "the memory of a child process cannot be read")
     code = b"".join(_compiled(*rule) for rule in [*rules, (ALLOW, [])])
     buffer = ctypes.create_string_buffer(code)
     program = struct.pack("HP", len(code) // 8, ctypes.addressof(buffer))
@@ -104,7 +108,7 @@ def rules(supervised: list[str]) -> list[Rule]:
         when("socket", FAIL | errno.EPROTONOSUPPORT, *_none_of(2, 0, 6, 17)),  # TCP or UDP.
         *(
             when("setsockopt", FAIL | errno.EPERM, _is(1, level), _is(2, option))
-            for level, option in _SOURCE_ROUTES
+            for level, option in _ROUTING_OPTIONS
         ),
         *(
             when(name, FAIL | errno.EOPNOTSUPP, _is(flags, _FAST_OPEN, _FAST_OPEN))
@@ -116,6 +120,11 @@ def rules(supervised: list[str]) -> list[Rule]:
         ),
         # A process that is not dumpable cannot be served, so that request succeeds with no effect.
         when("prctl", FAIL, _is(0, 4), _is(1, 0)),
+        # A limit could end another process of the user's.
+        *(
+            when("prlimit", FAIL | errno.EPERM, *_none_of(0, 0), *_none_of(half, 0))
+            for half in (2, 2.5)
+        ),
         when("sendto", ALLOW, _is(4, 0), _is(4.5, 0)),  # It names no address.
         when("clone", NOTIFY, _is(0, _CLONE_FILES, _CLONE_FILES | _CLONE_THREAD)),
         *(when(name, NOTIFY) for name in supervised if name in NUMBERS),
@@ -126,13 +135,22 @@ def when(name: str, action: int, *tests: Test) -> Rule:
     return action, [(_NUMBER, _WORD, NUMBERS[name], True), *tests]
 
 
+def _tracing() -> int:
+    """How far Yama restricts it."""
+    try:
+        with open("/proc/sys/kernel/yama/ptrace_scope") as scope:
+            return int(scope.read())
+    except OSError:
+        return 0
+
+
 def _is(argument: float, value: int, mask: int = _WORD) -> Test:
     """Of an argument's lower half. Its upper half is at the number and a half."""
     return _ARGUMENTS + int(8 * argument), mask, value, True
 
 
-def _none_of(argument: int, *values: int, mask: int = _WORD) -> list[Test]:
-    return [(_ARGUMENTS + 8 * argument, mask, value, False) for value in values]
+def _none_of(argument: float, *values: int, mask: int = _WORD) -> list[Test]:
+    return [(_ARGUMENTS + int(8 * argument), mask, value, False) for value in values]
 
 
 def _compiled(action: int, tests: list[Test]) -> bytes:

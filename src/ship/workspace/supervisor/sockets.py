@@ -12,7 +12,16 @@ from _thread import start_new_thread
 lazy import socket
 
 from ship.workspace.landlock import call
-from ship.workspace.supervisor.network import DIRECT, PROXY, RESOLVER, Host, Network, is_local
+from ship.workspace.supervisor.network import (
+    DIRECT,
+    DISCARD,
+    PROXY,
+    RESOLVER,
+    Host,
+    Network,
+    is_local,
+    source_for,
+)
 from ship.workspace.supervisor.notification import (
     CURRENT_FOLDER,
     Notification,
@@ -23,7 +32,7 @@ from ship.workspace.supervisor.notification import (
 from ship.workspace.supervisor.seccomp import NUMBERS, file_of
 lazy from ship.workspace.supervisor import relay, resolver
 
-CALLS = ("connect", "listen", "sendto", "sendmsg", "sendmmsg")
+CALLS = ("bind", "connect", "listen", "sendto", "sendmsg", "sendmmsg")
 
 _INTERNET = (AF_INET, AF_INET6)
 _MESSAGE, _CONTROL = struct.Struct("QI4xQQQQi4x"), struct.Struct("Qii")
@@ -39,8 +48,8 @@ class Sockets:
 
     def __init__(self, network: Network, paths: tuple[str, ...], *, inbound: bool) -> None:
         self.network, self.paths, self.inbound = network, paths, inbound
-        self.abstract: set[bytes] = set()
-        """The names, outside the file system, that confined code listens on."""
+        self.made: set[bytes] = set()
+        """The Unix sockets that confined code has made, wherever they are."""
         self.ports: set[int] = set()
         """Those that it listens on, for the loopback device alone."""
         self.shares_files = False
@@ -68,6 +77,20 @@ class SocketCall:
         finally:
             for file in self._held:
                 os.close(file)
+
+    def _bind(self, pointer: int, size: int, *_: int) -> None:
+        """Only a name that nothing has yet can become its own."""
+        name = self._address_at(pointer, size)[2:] if self._socket.family == AF_UNIX else b""
+        if name[:1] == b"\0":
+            with open("/proc/net/unix", "rb") as table:
+                is_taken = b" %b\n" % name.replace(b"\0", b"@") in table.read()
+        elif name:
+            folder, file = os.path.split(name.partition(b"\0")[0])
+            opened = self._hold(self._stopped.open(CURRENT_FOLDER, folder))
+            name = os.path.join(os.readlink(b"/proc/self/fd/%d" % opened), file)
+            is_taken = os.path.lexists(name)
+        if name and not is_taken:
+            self._sockets.made.add(name)
 
     def _connect(self, pointer: int, size: int, *_: int) -> int | None:
         raw = self._address_at(pointer, size)
@@ -97,10 +120,8 @@ class SocketCall:
         if is_kept:
             _keep_to_this_machine(self._socket)
         self._socket.listen(signed(backlog))
-        if isinstance(name := self._socket.getsockname(), bytes):
-            self._sockets.abstract.add(name)
-        elif is_kept:
-            self._sockets.ports.add(name[1])
+        if is_kept:
+            self._sockets.ports.add(self._socket.getsockname()[1])
         return 0
 
     def _sendto(self, pointer: int, size: int, flags: int, to: int, to_size: int) -> int | None:
@@ -148,6 +169,8 @@ class SocketCall:
         size, to = len(data), []
         if raw and self._socket.type not in (SOCK_STREAM, _socket.SOCK_SEQPACKET):
             address, route = self._checked(raw)
+            if route is None:
+                raise error(errno.ENETUNREACH)
             to.append(address)
             if route == RESOLVER and not (data := resolver.passed_on(data, self._network) or b""):
                 raise error(errno.ENETUNREACH)
@@ -172,8 +195,8 @@ class SocketCall:
                 found.append((level, kind, data))
         return found
 
-    def _checked(self, raw: bytes) -> tuple[Address, str]:
-        """An address as Python takes it, and its route. Raises if it is refused."""
+    def _checked(self, raw: bytes) -> tuple[Address, str | None]:
+        """An address as Python takes it, and its route if it has one."""
         family, body = int.from_bytes(raw[:2], "little"), raw[2:].ljust(26, b"\0")
         if family == AF_UNIX == self._socket.family:
             return self._unix(raw[2:]), DIRECT
@@ -184,31 +207,34 @@ class SocketCall:
         host = _socket.inet_ntop(family, body[2:6] if family == AF_INET else body[6:22])
         port, scope = int.from_bytes(body[:2]), int.from_bytes(body[22:26], "little")
         route = self._network.route(_plain(host), port, is_stream=self._socket.type == SOCK_STREAM)
-        if route is None:
-            raise error(errno.ENETUNREACH)  # As on a machine that is offline, which tests expect.
         return ((host, port) if family == AF_INET else (host, port, 0, scope)), route
 
     def _unix(self, name: bytes) -> bytes:
         if name[:1] in (b"\0", b""):
-            if self._is_theirs and name not in self._sockets.abstract:
+            if name not in self._sockets.made:
                 raise error(errno.ECONNREFUSED)
             return name
         file = self._hold(self._stopped.open(CURRENT_FOLDER, name.partition(b"\0")[0]))
         link = b"/proc/self/fd/%d" % file
-        if not lies_in(link, self._sockets.paths):
+        if not (lies_in(link, self._sockets.paths) or os.readlink(link) in self._sockets.made):
+            self._network.wanted_docker |= b"docker" in name or b"podman" in name
             raise error(errno.EACCES)
         return link
 
-    def _divert(self, route: str, host: str, port: int) -> int:
-        """Connect the caller to the supervisor's own resolver or relay."""
-        loopback = "::1" if ":" in host else "127.0.0.1"
-        mapped = "::ffff:" * (self._socket.family == AF_INET6 and ":" not in host) + loopback
-        if self._socket.type == SOCK_DGRAM:
-            to = resolver.datagram_port(self._network, loopback)
-        else:
-            family = AF_INET6 if ":" in host else AF_INET
-            door = socket.create_server((loopback, 0), family=family)
+    def _divert(self, route: str | None, host: str, port: int) -> int:
+        """Connect the caller to the supervisor's own resolver or relay, or to nothing."""
+        here = "::1" if ":" in host else "127.0.0.1"
+        if self._socket.type != SOCK_DGRAM and route:
+            door = socket.create_server((here, 0), family=AF_INET6 if ":" in host else AF_INET)
             to = door.getsockname()[1]
+        elif route:
+            to = resolver.datagram_port(self._network, here)
+        # Programs learn their machine's address by connecting a datagram socket to anywhere.
+        elif self._socket.type == SOCK_DGRAM and (source := source_for(host)):
+            here, to = source, DISCARD
+        else:
+            raise error(errno.ENETUNREACH)  # As on a machine that is offline, which tests expect.
+        mapped = "::ffff:" * (self._socket.family == AF_INET6 and ":" not in host) + here
         failure = self._socket.connect_ex((mapped, to))
         if self._socket.type != SOCK_DGRAM:
             own = self._socket.getsockname()[1]
@@ -247,7 +273,7 @@ class SocketCall:
         return self._stopped.read(pointer, signed(size)) if pointer else b""
 
 
-def _serve(door: socket.socket, own: int, network: Network, route: str, to: Host) -> None:
+def _serve(door: socket.socket, own: int, network: Network, route: str | None, to: Host) -> None:
     """For the one client at the port `own`, since other sandboxes share the loopback."""
     try:
         with door:
