@@ -53,7 +53,7 @@ def test_a_login_pays_and_commands_cannot_read_it(call, model, home, monkeypatch
     call()
     assert model.requests[0].headers["authorization"] == f"Bearer {token}"
     assert KEY not in str(model.requests[0].headers)
-    assert "denied" in model.requests[-1].results[0] or "not permitted" in model.requests[-1].raw
+    assert "No such file" in model.requests[-1].results[0]
 
 
 def test_a_long_retry_after_is_a_usage_limit(call, model, monkeypatch):

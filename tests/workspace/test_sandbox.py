@@ -1,11 +1,13 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,7 @@ from ship import config
 from ship.errors import ShipError
 from ship.project import Project
 from ship.settings import Settings
-from ship.workspace import landlock, mounts
+from ship.workspace import landlock
 from ship.workspace.process import run
 from ship.workspace.sandbox import Extras, Purpose, confine, require_sandbox
 
@@ -24,6 +26,12 @@ def since(abi):
 
 
 pytestmark = since(3)
+with_mounts = pytest.mark.skipif(
+    subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode,
+    reason="needs a mount namespace",
+)
+REFUSAL = "denied|not permitted|Read-only"
+either_way = pytest.mark.parametrize("private", [["/dev/shm"], []], ids=["mounts", "supervisor"])
 
 
 @pytest.fixture
@@ -50,7 +58,7 @@ def works(box, command):
 
 def denied(box, command):
     ran = sh(box, command)
-    return ran.exit_code != 0 and ("denied" in ran.output or "not permitted" in ran.output)
+    return ran.exit_code != 0 and re.search(REFUSAL, ran.output)
 
 
 def put(path, text="canary"):
@@ -157,13 +165,14 @@ def test_a_toolchain_on_the_path_is_readable_and_what_lies_beside_it_is_not(
         'python -c \'import os; os.setxattr("{}", "user.a", b"1")\'',
     ],
 )
-def test_mode_and_times_change_only_where_it_can_write(boxed, calc, change):
+@either_way
+def test_mode_and_times_change_only_where_it_can_write(boxed, calc, change, private):
     def stamp(path):
         return path.stat().st_ctime_ns
 
     theirs = calc.root / "calc.py"
     box = boxed(Purpose.GATES, {"sandbox": {"gates": {"read": "calc.py"}}})
-    before = stamp(theirs)
+    box, before = replace(box, private=private), stamp(theirs)
     assert denied(box, change.format(theirs)) and stamp(theirs) == before
     if os.geteuid() == 0 or "chown" not in change:
         before = stamp(box.root / "calc.py")
@@ -171,9 +180,10 @@ def test_mode_and_times_change_only_where_it_can_write(boxed, calc, change):
         assert stamp(box.root / "calc.py") > before
 
 
-def test_tools_that_keep_modes_and_times_do_so(boxed):
+@either_way
+def test_tools_that_keep_modes_and_times_do_so(boxed, private):
     shown = sh(
-        boxed(),
+        replace(boxed(), private=private),
         "mkdir a && echo 1 >a/f && chmod 751 a/f && ln -s f a/l && touch -hd @5 a/l"
         " && touch -d @7 a/f && cp -a a b && mkdir c && tar c b | tar xp -C c"
         " && stat -c '%a %Y' c/b/f c/b/l",
@@ -363,7 +373,7 @@ def test_a_grant_serves_only_its_purpose(boxed, home, monkeypatch):
         boxed(Purpose.AGENT, settings),
         boxed(Purpose.SETUP, settings, grants=False),
     ):
-        assert "NPM_TOKEN" not in box.env and sh(box, command).output.count("denied") == 2
+        assert "NPM_TOKEN" not in box.env and len(re.findall(REFUSAL, sh(box, command).output)) == 2
 
 
 def test_the_docker_socket_needs_its_grant(boxed, monkeypatch):
@@ -387,7 +397,8 @@ def test_a_write_grant_opens_only_the_sockets_that_it_makes_there(boxed):
         works(box, f"python -c '{connect.format(serve)}' {folder}/own")
 
 
-@pytest.mark.skipif(not shutil.which("yarn") or not mounts.is_allowed(), reason="needs both")
+@with_mounts
+@pytest.mark.skipif(not shutil.which("yarn"), reason="needs yarn")
 def test_a_tool_that_looks_above_the_worktree_finds_the_copy(calc, home):
     put(home / ".npmrc", "//npm.example/:_authToken=canary\n")
     root = put(home / "trees/a/package.json", '{"scripts": {"t": "echo ran"}}').parent
@@ -459,10 +470,7 @@ def test_a_tool_that_insists_on_tmp_gets_a_hint(boxed):
     assert '"write": ["/tmp"]' in boxed(Purpose.GATES).hint(output)
 
 
-@pytest.mark.skipif(
-    subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode,
-    reason="needs a mount namespace",
-)
+@with_mounts
 def test_a_tool_that_ignores_tmpdir_and_home_gets_folders_of_its_own(monkeypatch):
     with (
         tempfile.TemporaryDirectory(dir="/var/tmp") as top,

@@ -23,14 +23,16 @@ from ship.workspace.tool_settings import ToolSettings
 
 WITHHELD = "The sandbox withheld something that this output points at."
 
-_DENIED = r"(?i)permission ?denied|operation not permitted|EACCES|EPERM"
+_DENIED = r"(?i)permission ?denied|operation not permitted|EACCES|EPERM|read-only file|EROFS"
 _MISSING = r"(?i)no such file|ENOENT|not ?found|does not exist"
 _REFUSED = r"(?i)\bE?40[13]\b|ENEEDAUTH|unauthori[sz]ed|authentication (?:failed|required)"
 _NO_KEY = r"\(publickey|Host key verification failed"
 _PATH = r"(?<=['\"`])/[^'\"`\n]+(?=['\"`])|(?<![\w.'\"`])/[^\s'\"`:,()]+"
 _SPELLINGS = {"npm": r"npm|yarn", "yarn": r"yarn|YN\d{4}", "cargo": r"cargo|crate"}
 _SPELLINGS |= {"pip": r"\bpip\b|/simple\b", "uv": r"\buv\b|/simple\b", "go": r"\bgo: "}
-_NOT_READING = r"(?im)^.*(?:chmod|chown|changing (?:perm|own)|utime|setting times|cannot touch).*"
+_NOT_READING = (
+    r"(?im)^.*(?:ch(?:mod|own)|changing (?:perm|own)|utime|setting times|touch|read-only|EROFS).*"
+)
 _MAX_PATHS, _MAX_WORDS = 5, 500
 
 type Wanted = Mapping[str, Sequence[str] | bool]

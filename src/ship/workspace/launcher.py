@@ -74,7 +74,7 @@ def main() -> NoReturn:
 
 def probe() -> None:
     """Print a word for each part of the sandbox that cannot be had here."""
-    if not mounts.is_allowed():
+    if not mounts.make({"/dev/shm": [], "/dev/pts": []}, {}, [], ""):
         print("mounts")
     if not (child := os.fork()):
         time.sleep(5)
@@ -137,13 +137,12 @@ def _prepare(limits: Limits, network: Network, env: dict[str, str]) -> Callable[
         if not network.is_open:
             env |= relay.variables(relay.serve_as_proxy(network), env)
         return None
-    own = mounts.make(limits["private"], limits["copies"], env["HOME"])
+    own = mounts.make(limits["private"], limits["copies"], limits["writable"], env["HOME"])
     limits["writable"] += own
     limits["sockets"] += own
     try:
-        supervisor = Supervisor(
-            network, limits["writable"], limits["sockets"], inbound=limits["inbound"]
-        )
+        writable = None if own else limits["writable"]
+        supervisor = Supervisor(network, writable, limits["sockets"], inbound=limits["inbound"])
     except OSError:
         return None  # The user has been told what this machine lacks.
     if not network.is_open:

@@ -15,15 +15,24 @@ _NAMES = {number: name for name, number in seccomp.NUMBERS.items()}
 
 class Supervisor:
     def __init__(
-        self, network: Network, writable: list[str], socket_paths: list[str], *, inbound: bool
+        self,
+        network: Network,
+        writable: list[str] | None,
+        socket_paths: list[str],
+        *,
+        inbound: bool,
     ) -> None:
-        """Filter this thread, and so what it forks. Raises where the machine does not allow it."""
-        self._writable = _prefixes(writable)
+        """Filter this thread, and so what it forks. Raises where the machine does not allow it.
+
+        With no `writable`, changes of mode and times are left to the kernel.
+        """
+        self._writable = _prefixes(writable or [])
         self._sockets = Sockets(network, _prefixes(socket_paths), inbound=inbound)
         self._ready = allocate_lock()
         self._ready.acquire()
         start_new_thread(self._serve, ())  # Before the filter, which a new thread would inherit.
-        self._listener = seccomp.install(seccomp.rules([*attributes.CALLS, *sockets.CALLS]))
+        supervised = [*(attributes.CALLS if writable else ()), *sockets.CALLS]
+        self._listener = seccomp.install(seccomp.rules(supervised))
 
     def start(self) -> None:
         self._ready.release()
