@@ -238,3 +238,15 @@ def test_a_change_cannot_start_to_use_a_package_that_only_the_user_has(repo, ind
     assert run.says(found, importing).split() == ["under", "old", "unused", "dep"]
     declaring = repo.commit(manifest("top", "stray"))
     assert run.says(found, declaring).split() == ["stray", "under", "old", "unused"]
+
+
+def test_nor_a_pytest_plugin_that_only_the_user_has(repo, index, venv):
+    built = [wheel(index, name) for name in ("pytest_clock", "pytest_old")]
+    subprocess.run([programs.uv(), "pip", "install", "-q", "-p", venv, *built], check=True)
+    base = repo.commit(manifest("dep") | {"pytest.ini": "addopts = --old"})
+    run = Run(repo)
+    run.worktrees.compare_with(base)
+    change = repo.commit({"pytest.ini": "addopts = --old --clock=5"})
+    assert (
+        "'pytest_clock'" in run.gate("python -c 'import pytest_old, pytest_clock'", change).output
+    )

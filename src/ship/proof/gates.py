@@ -93,6 +93,8 @@ class Gates:
                 for gate, key in keys.items()
                 if (result := self.memory.recall(key, since))
             }
+            if any(gate.exclusive and gate not in found for gate in gates):
+                found = {}  # It runs last, on what the others have left in the worktree.
             for result in await self.run(commit, [gate for gate in gates if gate not in found]):
                 self.memory.keep(keys[result.gate], result)
                 found[result.gate] = result

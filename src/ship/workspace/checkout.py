@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ship.errors import NotShipped, ShipError
 from ship.project import Project
-from ship.text import one_line
+from ship.text import one_line, read_text, write_text
 from ship.workspace import filters
 from ship.workspace.git import Change, Git, settings_as_variables
 from ship.workspace.leftovers import emptied, remove, vacated
@@ -96,6 +96,15 @@ class Checkout:
                 if git.maybe("read-tree", "--reset", "-u", part.commit) is None:
                     remove(self._index_of(part.prefix))
                     git("read-tree", "--reset", "-u", part.commit)
+
+    def apply_attributes(self, parts: Sequence[Part]) -> None:
+        """If they differ from the last tree's, have every file written again."""
+        files = (pair for part in parts for pair in part.listing.files.items())
+        now = digest([pair for pair in files if pair[0].endswith(".gitattributes")])
+        if now != read_text(record := self._admin / "ship-attributes"):
+            for part in parts:
+                remove(self._index_of(part.prefix))
+            write_text(record, now)
 
     def point(self, change: Change) -> None:
         """Have the worktree's own `git status` and `git diff` show the change against its base."""

@@ -35,6 +35,8 @@ class Installed:
     """The blob of each tracked file that set-up read."""
     names: str = ""
     """If a `setup` command generated files, a fingerprint of the paths it could have listed."""
+    beside: str = ""
+    """If it ran the project's own code, the same for the paths beside what that read."""
     excused: str = ""
     """Set if something is missing. The next run of ship tries again."""
     packages: str = ""
@@ -64,6 +66,7 @@ class Dependencies:
             and (not needs.python or self.venv.is_dir())
             and all(needs.files.get(name) == blob for name, blob in installed.inputs.items())
             and (not installed.names or installed.names == digest(*needs.files))
+            and (not installed.beside or installed.beside == _beside(needs, installed.inputs))
             and (not installed.excused or installed.excused == self._excuse(needs))
         )
 
@@ -176,6 +179,7 @@ class Dependencies:
             files=files,
             inputs=inputs,
             names=digest(*needs.files) if needs.command and built != bytecode else "",
+            beside=_beside(needs, inputs),
             excused="" if whole else self._excuse(needs),
             packages=digest(python_env.pins(self.venv)),
         )
@@ -221,6 +225,17 @@ class Dependencies:
         marks = (name for name in files if name.endswith("/pyvenv.cfg"))
         found = (self._tree / name for name in marks if "/site-packages/" not in name)
         return sorted(mark.parent for mark in found if not mark.is_symlink())
+
+
+def _beside(needs: Needs, inputs: Collection[str]) -> str:
+    """A script that reads some of a folder's files would read a new one too, and variables."""
+    runs_scripts = needs.command or any(package.stack == "node" for package in needs.packages)
+    folders = {name.rpartition("/")[0] for name in inputs if name not in needs.manifests}
+    if not (runs_scripts and folders):
+        return ""
+    inside = tuple(f"{folder}/" for folder in folders)
+    listed = (n for n in needs.files if n.startswith(inside) or ("" in folders and "/" not in n))
+    return digest(needs.surroundings, *listed)
 
 
 def _read(record: Path) -> str:

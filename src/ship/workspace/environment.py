@@ -5,6 +5,7 @@ A variable is either kept from confined commands or a part of every key. None is
 
 import os
 import re
+from contextlib import suppress
 
 from ship.settings import SandboxSetting
 from ship.workspace import credentials
@@ -35,6 +36,16 @@ def decisive(sandbox: SandboxSetting) -> object:
         )
     ]
     return variables, sandbox, os.path.realpath("/etc/localtime")
+
+
+def programs() -> list[tuple[str, int, int]]:
+    """Each one on the PATH, with its size and time."""
+    found = []
+    for folder in dict.fromkeys(map(os.path.realpath, filter(os.path.isabs, os.get_exec_path()))):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in (entry for entry in entries if entry.is_file() and entry.name[0] != "."):
+                found.append((entry.path, entry.stat().st_size, entry.stat().st_mtime_ns))
+    return sorted(found)
 
 
 def leave_git_hook() -> None:

@@ -22,6 +22,7 @@ from ship.workspace.user_python import UserPython
 lazy from ship.workspace.needs import Needs
 
 _MENTION = re.compile(r"(\w[\w.-]*)(?:\s*=\s*\{[^}\n]*extras\s*=)?\s*(?:\[([^]\n]*)\])?")
+_FOR_PYTEST = matcher(("*.py", "*.ini", "*.toml", "setup.cfg"))
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,19 @@ def python_packages(lender: Lender, needs: Needs) -> list[str]:
     new = providers(change.imported(_PYTHON, base.files)).difference(own)
     if new and (new := new - user.closure(declared, own)):
         new -= user.closure([*map(Requirement, providers(base.imported(_PYTHON)))], own)
-    return sorted({*dropped, *new})
+    plugins = {name for name in user.versions if name.startswith("pytest-")}
+    plugins = {name for name in plugins if _starts_to_mention(base, change, name[7:])}
+    return sorted({*dropped, *new, *(plugins and plugins - user.closure(declared, own))})
+
+
+def _starts_to_mention(base: Side, change: Side, word: str) -> bool:
+    """A pytest plugin is not imported. Its options, marks and fixtures are named after it."""
+    pattern = rf"(--|mark\.|^){word}|[(,] *{word}(er)?[,):]"
+    if not (edited := [n for n, blob in change.files.items() if base.files.get(n) != blob]):
+        return False
+    texts = change.git.read_all(change.tree, list(filter(_FOR_PYTEST, edited))).values()
+    is_used = any(re.search(pattern, text.decode("latin-1"), re.MULTILINE) for text in texts)
+    return is_used and base.git.maybe("grep", "-qE", "-e", pattern, base.tree) is None
 
 
 def _mentioned(user: UserPython, side: Side) -> Iterator[Requirement]:

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ship.text import read_text, write_text
-from ship.workspace import setup, temporary, warmth
+from ship.workspace import cargo, setup, temporary, warmth
 from ship.workspace.build import Build
 from ship.workspace.confinement import sandbox_of
 from ship.workspace.dependencies import Dependencies
@@ -210,7 +210,10 @@ class Worktree:
             self._handover.finish(caches)
         emptied(self.scratch)
         temporary.clear(self.scratch)
+        self._checkout.apply_attributes(parts)
         self._checkout.write(parts)
+        if self._handover:
+            cargo.drop_own_output(self.path, caches, tracked)
         warmth.tell_apart(self._slot, tracked)
         self._checkout.point(change)
         for name in self._copied:
@@ -254,7 +257,11 @@ class Worktree:
         holding, caches = parents(kept), []
 
         def spared(folder: str) -> bool:
-            if is_cache(folder) and folder not in holding:
+            if (
+                is_cache(folder)
+                and folder not in holding
+                and not cargo.is_imitation(self.path / folder)
+            ):
                 caches.append(folder)
                 return True
             return False

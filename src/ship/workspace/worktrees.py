@@ -1,15 +1,15 @@
 """Warm worktrees: one for each item being built, and others in which changes are proved."""
 
-import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from ship.events import Emit
 from ship.project import Project
 from ship.rules import Rules
 from ship.workspace import environment
-from ship.workspace.git import Change
+from ship.workspace.git import Change, Git
 from ship.workspace.leftovers import remove
 from ship.workspace.lent import Lender
 from ship.workspace.lineage import Writer
@@ -22,7 +22,6 @@ from ship.workspace.worktree import Worktree
 
 __all__ = ["Worktree", "Worktrees"]
 
-_TOOLCHAINS = ("node", "cargo", "rustc", "go", "uv", "poetry", "npm", "pnpm", "yarn", "bun")
 # A reader holds its worktree for minutes, and has no use for the gates' warm one.
 _KINDS = {Purpose.AGENT: "draft", Purpose.READER: "read", Purpose.GATES: "proof"}
 
@@ -150,14 +149,19 @@ class Worktrees:
     def reserved(self, item: str) -> bool:
         return item in self._pool.holders()
 
+    @cached_property
+    def _machine(self) -> str:
+        """The programs that a gate can call, and the tags that name a version."""
+        tags = Git(self._lender.project.root).raw("for-each-ref", "refs/tags")
+        return digest(environment.programs(), tags)
+
     def environment(self) -> str:
         """A fingerprint of what, outside the tree, can change a gate's result."""
         settings, lender = self._lender.rules.settings, self._lender
-        programs = [Path(found).resolve() for found in map(shutil.which, _TOOLCHAINS) if found]
         return digest(
             (lender.trusted, lender.fingerprint(), lender.stacks),
             (lender.setup, lender.resolutions.generation),
             (lender.preparation, lender.installed_toolchains()),
-            [(str(program), program.stat().st_mtime_ns) for program in programs],
+            self._machine,
             environment.decisive(settings.sandbox),
         )
