@@ -115,11 +115,11 @@ def test_credential_files_and_gits_folder_are_out_of_reach(call, model, calc, ho
 
 
 @pytest.mark.parametrize("role", ["planner", "evaluator"])
-def test_a_reader_sees_files_and_images_and_changes_nothing(call, model, calc, tmp_path, role):
-    (tmp_path / "shot.png").write_bytes(base64.b64decode(PIXEL))
+def test_a_reader_sees_files_and_images_and_changes_nothing(call, model, calc, role):
+    (calc.root / "shot.png").write_bytes(base64.b64decode(PIXEL))
     attempts = together(reading(call, "calc.py"), write({"new": "x"}), shell("touch new"))
     model.script(role, attempts, reply())
-    call("Look.", role=role, images=(tmp_path / "shot.png",))
+    call("Look.", role=role, images=(calc.root / "shot.png",))
     assert model.requests[0].images == (PIXEL,)
     assert "Look." in model.requests[0].text
     assert "return a + b" in "".join(model.requests[-1].results)

@@ -3,10 +3,12 @@ import socket
 
 import pytest
 
+from ship import config
 from ship.brief import Brief, Guard
 from ship.errors import ShipError
 from ship.events import Logged
 from ship.proof.results import GateKind
+from ship.text import write_text
 from tests.support.changes import ADD, CODE, FILE, NEEDS_SUB, PYTHON, WITH_SUB, module
 from tests.support.proving import change, gate, prove, prover, suite
 
@@ -274,6 +276,7 @@ def test_a_new_test_that_hangs_on_the_old_code_fails_there(repo, monkeypatch):
 
 def test_a_gate_that_tests_the_checkout_is_stopped_at_the_base(repo):
     repo.commit(PYTHON)
+    write_text(config.user_file(), '{"sandbox": {"gates": {"read": "."}}}')
     elsewhere = suite(f"cd {repo.root} && pytest -q -p no:cacheprovider")
     with pytest.raises(ShipError, match="cannot see ship's worktree"):
         asyncio.run(prover(repo, elsewhere).baseline(repo.head))

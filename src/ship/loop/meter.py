@@ -57,7 +57,7 @@ class Meter:
         self, backend: Backend, call: Call[Reply], *, fallback: bool = False
     ) -> Reply:
         self._estimated, self._fallback = backend.credential.subscription, fallback
-        self._hint = call.sandbox.hint
+        self._hint = lambda output: call.sandbox.hint(output)
         self._check()
         try:
             async with alongside(self._tick()):
