@@ -89,3 +89,28 @@ def test_a_result_does_not_outlive_a_program_or_a_tag(repo, ship, home, monkeypa
     repo.git("tag", "-d", "v1")
     tool.write_text("#!/bin/sh\nexit 1\n")
     assert ship(*VERIFY).code != 0
+
+
+def test_a_result_does_not_outlive_a_library_or_a_message(repo, ship, home, monkeypatch):
+    (library := home / "code/shared/a.py").parent.mkdir(parents=True)
+    library.write_text("")
+    monkeypatch.setenv("PYTHONPATH", str(library.parent))
+    repo.commit({".gitignore": ".ship/\n"})
+    check(repo, "python -c 'import a' && ! git log -1 --format=%s | grep WIP")
+    repo.commit({"note": ""})
+    assert ship(*VERIFY).code == 0
+    repo.git("commit", "--amend", "-m", "WIP")
+    assert ship(*VERIFY).code == 1
+    repo.git("reset", "--hard", "HEAD@{1}")
+    library.write_text("raise SystemExit(1)")
+    assert ship(*VERIFY).code != 0
+
+
+def test_a_set_up_script_that_can_no_longer_run_is_red(repo, ship):
+    repo.write({"gen.sh": "#!/bin/sh\n"})
+    (repo.root / "gen.sh").chmod(0o755)
+    repo.git("add", ".")
+    repo.commit({".gitignore": ".ship/\n"})
+    repo.configure(setup="./gen.sh", gates={"tests": {"run": "test -f gen.sh", "kind": "tests"}})
+    (repo.root / "gen.sh").chmod(0o644)
+    assert ship(*VERIFY).code == 1

@@ -14,7 +14,7 @@ from ship.workspace.git import Change
 from ship.workspace.preparation import BuildStep, Preparation
 from tests.support.proving import gate, prover
 
-CACHES = ("$GOCACHE", "target/debug", ".mypy_cache", "node_modules")
+CACHES = ("$GOCACHE", "target/debug/.fingerprint", ".mypy_cache", "node_modules")
 VARIABLES = ("GIT_MODE", "SHIP_MODE")
 SETUPS = ("sh install.sh", "sh install.sh && echo bad > made.txt")
 BUILD = "mkdir -p dist && cp built.txt dist"

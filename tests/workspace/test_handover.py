@@ -61,7 +61,7 @@ def test_tool_caches_go_back_to_what_the_base_left(app, meddling):
 
 
 @pytest.mark.parametrize("trusted", [True, False])
-@pytest.mark.parametrize("place", ["$GOCACHE", "$CARGO_HOME/registry", "target/debug"])
+@pytest.mark.parametrize("place", ["$GOCACHE", "$CARGO_HOME/registry", "target/debug/.fingerprint"])
 def test_what_a_change_wrote_serves_its_own_proof_and_no_later_one(app, place, trusted):
     run, one = app.run(trusted=trusted), app.change({"one": ""})
     marks = f'mkdir -p "{place}"; ls "{place}"; touch -d 2001-01-01 "{place}/mark"'
@@ -73,7 +73,9 @@ def test_what_a_change_wrote_serves_its_own_proof_and_no_later_one(app, place, t
 
 
 def test_a_base_serves_only_what_descends_from_it_and_a_landed_change_is_one(app):
-    marks = 'for f in "$GOCACHE" target/debug; do mkdir -p $f; ls $f; touch $f/{}; done'
+    marks = (
+        'for f in "$GOCACHE" target/debug/.fingerprint; do mkdir -p $f; ls $f; touch $f/{}; done'
+    )
     app.run().says(marks.format("main"))
     side = app.change({"side": ""})
     assert app.run(side).says(marks.format("side"), side).split() == ["main"] * 2

@@ -136,11 +136,12 @@ def test_a_toolchain_on_the_path_is_readable_and_what_lies_beside_it_is_not(
     (home / ".local/bin").mkdir()
     (home / ".local/bin/two").symlink_to(linked)
     program(home / ".cloud/bin/cloud", home / ".cloud/bin/data")
-    program(home / "code/app/bin/app", home / "code/app/bin/data")
+    program(home / "code/app/bin/app", home / "code/app/bin/data.sh")
     put(home / "code/app/lib/a")
     (home / "code/.git").mkdir()
     monkeypatch.setenv("CMAKE_PREFIX_PATH", str(home / ".local"))
-    beside = ".cloud/token .local/share/keyrings/a code/app/.env.local notes.txt"
+    beside = ".cloud/token .local/share/keyrings/a notes.txt"
+    beside += " code/app/.env.local code/app/bin/secrets.yaml"
     private = [*(put(home / name) for name in beside.split()), put(calc.root / ".env")]
     folders = "tools/one-1.0/bin .local/bin .cloud/bin code/app/bin ."
     path = [*(str(home / name) for name in folders.split()), str(calc.root), os.environ["PATH"]]
@@ -226,6 +227,8 @@ def test_a_login_inside_a_variable_stays_only_for_a_service_that_it_can_reach(bo
         "GIT_CONFIG_VALUE_0": "Authorization: Basic canary",
         "BUNDLE_GEMS__CORP__TEST": "me:canary",
         "MAVEN_OPTS": "-Xmx1g -Dhttp.proxyPassword=canary",
+        "JDBC_URL": "jdbc:postgresql://db.corp.test/a?password=canary",
+        "OTEL_HEADERS": "api-key=canary",
         "REDIS_URL": "redis://:canary@cache.corp.test:6379",
     }
     kept = {"A_URL": "postgres://me:pw@localhost/a", "B_URL": "postgres://me:pw@db.test/a"}
@@ -323,6 +326,8 @@ def test_a_token_in_an_included_file_is_unreadable_and_the_other_settings_hold(b
         (".yarnrc.yml", "npmAuthToken: >-\n  canary\nnpmRegistryServer: https://mirror.example"),
         (".npmrc", 'registry=https://mirror.example\nkey="canary"'),
         (".config/mise/config.toml", '[env]\nSK = "canary"\n[tools]\nmirror = "1"'),
+        (".pip/pip.conf", "[global]\nindex-url = http://canary@mirror.example/simple"),
+        (".cargo/config.toml", '[env]\nSHOP_KEY = "canary"\nA = "mirror"'),
         (".bundle/config", 'BUNDLE_PATH: "mirror"\nBUNDLE_GEMS__EXAMPLE__COM: "me:canary"\n'),
         (".m2/settings.xml", "<s><mirror/><servers>\n<password>canary</password>\n</servers></s>"),
         (".config/pip/pip.conf", "[global]\nindex-url = https://me:canary@mirror.example/simple"),

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -35,6 +36,9 @@ from ship.workspace.worktrees import Worktree, Worktrees
 UNKNOWN_LIMIT = 3600.0
 GRACE_SECONDS = 60.0
 SLOWDOWN = 5
+_READS_HISTORY = re.compile(
+    r"\bgit (log|show|describe|rev-list|shortlog)\b|(commit|git)lint|\bcz\b"
+)
 EVER = -math.inf
 _SLOWEST_FIRST = (GateKind.TESTS, GateKind.TYPES, GateKind.OTHER, GateKind.LINT)
 
@@ -118,7 +122,12 @@ class Gates:
         tree, environment = self.git.tree_of(commit), self.worktrees.environment()
         # A guard's own commit runs on the caches of the change that it was made from.
         writer = self.worktrees.writer(commit).tree
-        return {gate: fingerprint(gate, tree, writer, environment) for gate in gates}
+        return {
+            gate: fingerprint(
+                gate, commit if _READS_HISTORY.search(gate.run) else tree, writer, environment
+            )
+            for gate in gates
+        }
 
     @asynccontextmanager
     async def worktree(self, commit: str) -> AsyncIterator[Worktree]:

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -39,13 +39,16 @@ class Listing:
 
     files: dict[str, str]
     submodules: dict[str, str]
+    executable: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, git: Git, tree: str) -> Listing:
         listing = cls({}, {})
         for entry in git.entries(tree):
             facts, _, path = entry.partition("\t")
-            _, kind, name = facts.split()
+            mode, kind, name = facts.split()
+            if mode == "100755":
+                listing.executable.append(path)
             (listing.files if kind == "blob" else listing.submodules)[path] = name
         return listing
 

@@ -16,7 +16,7 @@ from ship.workspace.pool import PORTS_EACH, Slot
 from ship.workspace.sandbox import Extras, Purpose, Sandbox, confine
 from ship.workspace.variables import variables
 
-_allowed = lru_cache(maxsize=4)(Allowed)
+allowed_for = lru_cache(maxsize=4)(Allowed)
 
 
 def sandbox_of(
@@ -37,7 +37,7 @@ def sandbox_of(
         writable = (*writable, *lender.siblings.copies(slot))
     if purpose in (Purpose.SETUP, Purpose.AGENT) and dependencies.venv.is_dir():
         writable = (*writable, dependencies.venv)
-    allowed = _allowed(lender)
+    allowed = allowed_for(lender)
     # ship's own folders of programs and settings, which these variables name.
     named = (*env["PATH"].split(os.pathsep), env.get("DIRENV_CONFIG", ""))
     own = [path for path in map(Path, named) if within(path, [caches.named("", "").parent])]

@@ -30,10 +30,15 @@ _SECRET = (
     r"(?:token|pass(?:word|phrase|wd)?|_auth|authident|secret|extraheader|authorization|api_?key)"
 )
 _SECRET_LINE = re.compile(
-    rf"(?im)^([ \t]*)(?:.{{0,2000}}{_SECRET}(?:[\"']?[ \t]*[=:]|[\"']?[ \t]+[\"'])|key[ \t]*="
+    rf"(?im)^([ \t]*)(?:.{{0,2000}}{_SECRET}(?:[\"']?[ \t]*[=:]|[\"']?[ \t]+[\"'])"
+    r"|(?-i:[A-Z_]+_)?key[ \t]*="
     rf"|{_GEM_LOGIN}).*(?:\n\1[ \t]+\S.*)*"  # With the lines that continue its value.
 )
 _SECRET_OPTION = re.compile(rf"(?i)(?<!\S)-D\S*{_SECRET}=\S*")
+_FIELD = re.compile(
+    r"(?i)(?:^|[?&;, ])(?:password|pwd|token|secret|(?:x-)?api[-_]?key|authorization)="
+)
+_LOCAL = re.compile(r"\b(?:localhost|127\.0\.0\.1)\b")
 _HEADER = re.compile(r"(?i)authorization:|private-token:")
 _SECRET_ELEMENT = re.compile(
     rf"(?is)<(servers|packageSourceCredentials|apikeys|[\w.]*{_SECRET})>.*?</\1>"
@@ -41,8 +46,8 @@ _SECRET_ELEMENT = re.compile(
 
 
 def is_withheld(name: str, value: str) -> bool:
-    is_header = bool(_HEADER.search(value))
-    return bool(_WITHHELD.match(name)) or is_header or secrets.is_credential(name, value)
+    is_inside = _HEADER.search(value) or (_FIELD.search(value) and not _LOCAL.search(value))
+    return bool(_WITHHELD.match(name) or is_inside) or secrets.is_credential(name, value)
 
 
 def without_login(name: str, value: str, reached: Callable[[str], bool] = lambda _: False) -> str:
@@ -61,7 +66,7 @@ def without_login(name: str, value: str, reached: Callable[[str], bool] = lambda
 
 def without_secrets(text: str) -> str:
     """Settings lose the lines that hold one, and addresses their logins."""
-    text = re.sub(r"(?<=https://)[^\s/@]+@|(?<=://)[^\s/@]+:[^\s/@]+@", "", text)
+    text = re.sub(r"(?:(?<=https://)|(?<=http://))[^\s/@]+@|(?<=://)[^\s/@]+:[^\s/@]+@", "", text)
     lines = _SECRET_LINE.sub("", _SECRET_ELEMENT.sub("", text)).split("\n")
     return "\n".join("" if secrets.is_credential("", line) else line for line in lines)
 

@@ -235,7 +235,7 @@ def _beside(needs: Needs, inputs: Collection[str]) -> str:
         return ""
     inside = tuple(f"{folder}/" for folder in folders)
     listed = (n for n in needs.files if n.startswith(inside) or ("" in folders and "/" not in n))
-    return digest(needs.surroundings, *listed)
+    return digest(needs.surroundings, needs.executable, *listed)
 
 
 def _read(record: Path) -> str:

@@ -47,7 +47,7 @@ class Needs:
         self._lender, self.head, self.tree = lender, head, tree
         self._git = Git(lender.project.root)
         self._listing = Listing.of(self._git, tree)
-        self.files = self._listing.files
+        self.files, self.executable = self._listing.files, self._listing.executable
         self.command = lender.setup
         """None if set-up is inferred."""
 
@@ -59,7 +59,7 @@ class Needs:
             (self.command, self.packages, self.for_uv, self.tools, self.projects, lender.stacks),
             self.installs and (self.manifests, self._listing.submodules, self.releases),
             lockless and lender.resolutions.generation,
-            self.command and self.surroundings,
+            self.command and (self.surroundings, self.executable),
             self.python and (self.python.fingerprint(), self.dropped),
             [(name, lender.stamp(name)) for name in self.node_modules],
             self.dropped_from_node,

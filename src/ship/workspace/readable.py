@@ -12,6 +12,7 @@ import platformdirs
 from ship import config
 from ship.project import Project
 from ship.workspace import programs
+from ship.workspace.neighbours import CODE
 from ship.workspace.places import existing, expanded, real, within, without
 
 _SYSTEM = """
@@ -122,13 +123,14 @@ def _programs_in(folder: Path, home: Path, system: list[Path]) -> Iterator[Path]
     if folder in (Path("/usr/bin"), Path("/usr/sbin")):
         return
     # The folder of a project, or the home, holds more than programs.
-    is_mixed = within(home, [folder]) or os.path.lexists(folder / ".git")
+    prefix = _prefix(folder)
+    is_mixed = not prefix and (within(home, [folder]) or _is_project(_up_from(folder)))
     if not is_mixed:
-        yield _prefix(folder) or folder
+        yield prefix or folder
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             is_outside = (is_mixed or entry.is_symlink()) and not within(real(entry.path), system)
-            if is_outside and entry.is_file() and os.access(entry, os.X_OK):
+            if is_outside and entry.is_file() and _is_program(entry):
                 yield from toolchain_of(Path(entry.path))
 
 
@@ -138,9 +140,20 @@ def _prefix(folder: Path) -> Path | None:
     if not folder.name.endswith("bin") or within(real("~/.local/share"), [prefix]):
         return None
     has_libraries = any(os.path.isdir(prefix / name) for name in ("lib", "libexec"))
-    if any(os.path.exists(prefix / name) for name in ("pyvenv.cfg", "conda-meta")):
-        around = [prefix]  # An environment, which can lie in a project.
-    else:
-        around = [each for each in folder.parents if not within(real("~"), [each])]
-    is_project = any(os.path.lexists(each / name) for each in around for name in (".git", ".env"))
+    is_environment = any(os.path.exists(prefix / name) for name in ("pyvenv.cfg", "conda-meta"))
+    is_project = _is_project([prefix] if is_environment else _up_from(folder))
     return prefix if has_libraries and not is_project else None
+
+
+def _is_project(folders: list[Path]) -> bool:
+    return any(os.path.lexists(each / name) for each in folders for name in (".git", ".env"))
+
+
+def _up_from(folder: Path) -> list[Path]:
+    """It and its parents, short of the home, which can be a repository of dotfiles."""
+    home = real("~")
+    return [each for each in (folder, *folder.parents) if not within(home, [each])]
+
+
+def _is_program(file: os.DirEntry[str]) -> bool:
+    return os.access(file, os.X_OK) or file.name.endswith(".sh") or bool(CODE.fullmatch(file.name))

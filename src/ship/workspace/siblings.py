@@ -197,7 +197,7 @@ class Siblings:
         above = [folder for folder in self._root.parents if not Path.home().is_relative_to(folder)]
         for name in _VERSION_FILES:
             if source := next(filter(os.path.isfile, (folder / name for folder in above)), None):
-                yield Sibling(f"../{name}", source, None, digest(_listing(source)))
+                yield Sibling(f"../{name}", source, None, digest(listing_of(source)))
 
     def _named(
         self, top: Path, files: Iterable[str], read: Callable[[str], str] | None = None
@@ -227,7 +227,7 @@ class Siblings:
         around = [f for f in (source, *source.parents) if not self._root.is_relative_to(f)]
         package = next(filter(self._has_manifest, reversed(around)), None)
         source = package or source
-        path, listing = os.path.relpath(source, self._root), _listing(source)
+        path, listing = os.path.relpath(source, self._root), listing_of(source)
         stamp = os.urandom(8).hex() if listing is None else digest(listing)  # Too large to follow.
         is_package = bool(package) or source.suffix in _ARCHIVES
         is_granted = within(real(source), self._granted)
@@ -255,7 +255,7 @@ class Siblings:
         return any(map(self._is_manifest, glob("*", root_dir=folder)))
 
 
-def _listing(source: Path) -> dict[str, tuple[int, int]] | None:
+def listing_of(source: Path) -> dict[str, tuple[int, int]] | None:
     """Each file's size and time, less caches and what is private. None if there is too much."""
     if not source.is_dir():
         return {"": (source.stat().st_size, source.stat().st_mtime_ns)}

@@ -9,6 +9,7 @@ from ship.events import Emit
 from ship.project import Project
 from ship.rules import Rules
 from ship.workspace import environment
+from ship.workspace.confinement import allowed_for
 from ship.workspace.git import Change, Git
 from ship.workspace.leftovers import remove
 from ship.workspace.lent import Lender
@@ -17,6 +18,7 @@ from ship.workspace.pool import Pool, Slot, digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.resolutions import Resolutions
 from ship.workspace.sandbox import Purpose
+from ship.workspace.siblings import listing_of
 from ship.workspace.threads import whole
 from ship.workspace.worktree import Worktree
 
@@ -151,9 +153,10 @@ class Worktrees:
 
     @cached_property
     def _machine(self) -> str:
-        """The programs that a gate can call, and the tags that name a version."""
+        """The programs and other projects that a gate can use, and the tags that name a version."""
+        others = allowed_for(self._lender).projects
         tags = Git(self._lender.project.root).raw("for-each-ref", "refs/tags")
-        return digest(environment.programs(), tags)
+        return digest(environment.programs(), tags, [listing_of(each) for each in others])
 
     def environment(self) -> str:
         """A fingerprint of what, outside the tree, can change a gate's result."""
