@@ -135,7 +135,7 @@ if __name__ == "__main__":
     Path("arrived").touch()
     Path("hosts").write_text(HOSTS)
     Path("resolv.conf").write_text(
-        f"nameserver {STUB}\nsearch corp\noptions timeout:1 attempts:1\n"
+        f"nameserver {STUB}\nsearch corp\noptions timeout:9 attempts:1\n"
     )
     _shell(
         "openssl req -x509 -newkey ed25519 -nodes -subj /CN=far -keyout key.pem -out cert.pem\n"

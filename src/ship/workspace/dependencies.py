@@ -53,7 +53,6 @@ class Dependencies:
         self._record, self._reads = slot.folder / "installed.json", slot.folder / "reads.json"
         self._is_agents = slot.is_agents
         self._watching = False
-        self._in_git = lender.project.git_dir / "worktrees" / slot.name
         self.venv = slot.folder / "python" / "venv"
         self.installed = Installed(**json.loads(_read(self._record) or "{}"))
 
@@ -129,8 +128,7 @@ class Dependencies:
                 remove(path)
         if needs.installs:
             probe = self._reads.with_suffix(".probe")
-            self._watching = reads.watch(self._tree, needs.files, probe)
-            self._watching &= reads.watch(self._in_git, ["HEAD"], self._in_git / "ship-probe")
+            self._watching = reads.watch(self._tree, [*needs.files, ".git"], probe)
         return before
 
     def touch_projects(self, needs: Needs) -> None:
@@ -169,7 +167,7 @@ class Dependencies:
             python_env.holds_copy(v, self._tree) for v in venvs
         )
         # Through git, a command can read any file without opening it.
-        is_seen = self._watching and not reads.since_watched(self._in_git, ["HEAD"])
+        is_seen = self._watching and not reads.since_watched(self._tree, [".git"])
         derived |= built != bytecode and not (needs.command and is_seen)
         self.installed = replace(
             self.installed,
