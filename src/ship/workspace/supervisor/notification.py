@@ -1,10 +1,13 @@
 """One stopped system call: its arguments, its caller's memory and files, and its answer."""
 
+import ctypes
 import errno
 import fcntl
 import os
 import stat
 import struct
+
+from ship.workspace.landlock import call
 
 _RECEIVE, _SEND, _IS_VALID = 0xC050_2100, 0xC018_2101, 0x4008_2102
 _ADD_FILE, _SET_FLAGS = 0x4018_2103, 0x4008_2104
@@ -59,9 +62,13 @@ class Notification:
         return text
 
     def write(self, address: int, data: bytes) -> None:
-        with open(f"/proc/{self.thread}/mem", "wb", buffering=0) as memory:
-            self.require_waiting()
-            os.pwrite(memory.fileno(), data, address)
+        """Not through /proc, which may be mounted read-only."""
+        buffer = ctypes.create_string_buffer(data, len(data))
+        ours, theirs = (
+            struct.pack("qq", at, len(data)) for at in (ctypes.addressof(buffer), address)
+        )
+        self.require_waiting()
+        call("process_vm_writev", self.thread, ours, 1, theirs, 1, 0)
 
     def open(self, folder: int, path: bytes, flags: int = 0) -> int:
         """The file that the caller means by this. With no path, it is `folder` itself."""
