@@ -37,6 +37,9 @@ class Pinned:
     links: frozenset[str] = frozenset()
     read: Callable[[str], bytes | None] = lambda name: None
 
+    def text(self, name: str) -> str:
+        return (self.read(name) or b"").decode(errors="replace")
+
 
 @dataclass(frozen=True)
 class Scoped:

@@ -1,7 +1,6 @@
 """What a project's sandboxes may read and reach because the user's checkout says so."""
 
 import os
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +9,11 @@ from ship.workspace import git_access, hosts, neighbours, readable
 from ship.workspace.git import Git
 from ship.workspace.lent import Lender
 from ship.workspace.places import existing, real, within
+from ship.workspace.python_env import NAMED_PATH
 from ship.workspace.recipes import matcher
 from ship.workspace.siblings import LINKED
 from ship.workspace.supervisor.network import Host
 from ship.workspace.tool_settings import text_of
-
-_EDITABLE = re.compile(r"(?m)^/[^\r\n]*|(?<=')/[^'\n]*|(?<=\")/[^\"\n]*")
 
 
 class Allowed:
@@ -76,7 +74,7 @@ class Allowed:
 
     def _text(self, name: str) -> str:
         if name in (pinned := self._lender.rules.pinned).names:
-            return (pinned.read(name) or b"").decode(errors="replace")
+            return pinned.text(name)
         return "" if (self._root / name).is_symlink() else text_of(self._root / name) or ""
 
     def _editable(self) -> Iterator[Path]:
@@ -87,4 +85,4 @@ class Allowed:
                 *site.glob("*.egg-link"),
                 *site.glob("_*editable*.py"),
             ):
-                yield from existing(_EDITABLE.findall(text_of(file) or ""))
+                yield from existing(NAMED_PATH.findall(text_of(file) or ""))

@@ -52,19 +52,14 @@ class Grants:
 
     def hint(self, output: str, *, enforced: bool) -> str:
         needed = {"env": _variables(output)} | (self._needed(output) if enforced else {})
-        if not (grant := self.text(needed)):
+        keys = AgentGrant.model_fields if self.key == "agents" else Grant.model_fields
+        wanted = _beyond(self.given, {key: needed[key] for key in needed if key in keys})
+        if not wanted:
             return self._not_included(_lines(output, _MISSING))
+        grant = json.dumps(_scoped(self.project, self.key, wanted), ensure_ascii=False)
         return (
             f"{WITHHELD} If you trust this repository's code with it, "
             f"add this to {config.user_file()}:\n{grant}"
-        )
-
-    def text(self, needed: Wanted) -> str:
-        """As JSON, with what is granted already. Empty if that is all."""
-        keys = AgentGrant.model_fields if self.key == "agents" else Grant.model_fields
-        wanted = _beyond(self.given, {key: needed[key] for key in needed if key in keys})
-        return json.dumps(_scoped(self.project, self.key, wanted), ensure_ascii=False) * bool(
-            wanted
         )
 
     def _not_included(self, missing: str) -> str:

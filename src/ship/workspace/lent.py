@@ -22,7 +22,7 @@ from ship.workspace.checkout import Checkout
 from ship.workspace.git import Git
 from ship.workspace.leftovers import vacated, walk
 from ship.workspace.lineage import Lineage
-from ship.workspace.places import real
+from ship.workspace.places import from_folder
 from ship.workspace.pool import digest
 from ship.workspace.preparation import Preparation
 from ship.workspace.python_env import Mirror
@@ -162,7 +162,7 @@ class Lender:
     def siblings(self) -> Siblings:
         sandbox, root = self.rules.settings.sandbox, self.project.root
         names = (*sandbox.setup.read, *sandbox.gates.read) if self.trusted else ()
-        granted = [real(root / Path(name).expanduser()) for name in names]
+        granted = from_folder(root, names)
         return Siblings(self.project, self.every("manifests"), self.rules.pinned, granted)
 
     def fingerprint(self) -> str:

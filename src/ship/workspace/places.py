@@ -12,6 +12,11 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
+def from_folder(folder: Path, names: Iterable[str]) -> list[Path]:
+    """Paths as a grant gives them, which may be relative or start with `~`."""
+    return [real(folder / Path(name).expanduser()) for name in names]
+
+
 def within(path: Path, folders: Iterable[Path]) -> bool:
     """By their text, since `is_relative_to` is slow and a policy has over a hundred paths."""
     return f"{path}/".startswith(tuple(f"{folder}/".replace("//", "/") for folder in folders))

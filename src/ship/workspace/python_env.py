@@ -27,6 +27,7 @@ from ship.workspace.user_python import UserPython, identity, metadata_of
 
 _SHEBANG = re.compile(rb"#!(/\S*/python[\d.]*( .*)?|/bin/sh\n'''exec' .*python.*\n' ''')\n")
 _REDIRECTS = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py")
+NAMED_PATH = re.compile(r"(?m)^/[^\r\n]*|(?<=')/[^'\n]*|(?<=\")/[^\"\n]*")
 _STAND_IN = "ship-stand-in"
 _LEADING = "sources.json"
 _STARTUP = "startup"
@@ -57,7 +58,7 @@ class Mirror:
 
     def text(self, text: str) -> str:
         """Paths that are a whole line or a whole string literal."""
-        return re.sub(r"(?m)^/[^\r\n]*|(?<=')/[^'\n]*|(?<=\")/[^\"\n]*", self._match, text)
+        return NAMED_PATH.sub(self._match, text)
 
     def _match(self, match: re.Match[str]) -> str:
         return self.path(match[0])

@@ -28,7 +28,7 @@ from ship.workspace import (
 )
 from ship.workspace.environment import is_of_the_terminal
 from ship.workspace.grants import Grants
-from ship.workspace.places import real, within, without
+from ship.workspace.places import from_folder, real, within, without
 from ship.workspace.policy import Policy
 from ship.workspace.supervisor.network import Host, matches
 lazy from ship.workspace import landlock
@@ -222,19 +222,15 @@ def _policy(
     registries = hosts.usual(file.harmless for file in tools if file.tool != "git")
     granted = hosts.granted(grant.hosts) + [hosts.docker()] * grant.docker
     return Policy(
-        readable=tuple(dict.fromkeys((*common, *_paths(project, grant.read)))),
+        readable=tuple(dict.fromkeys((*common, *from_folder(project.root, grant.read)))),
         listable=(Path("/dev"), real(project.git_dir / "objects"), *extras.listable),
-        writable=(*map(real, [*writable, *_DEVICES]), *_paths(project, grant.write)),
+        writable=(*map(real, [*writable, *_DEVICES]), *from_folder(project.root, grant.write)),
         sockets=(*sockets, *map(real, writable)),
         hosts=(*registries, *extras.hosts, *extras.services, *granted),
         closed_ports=() if grant.docker else (*hosts.DOCKER_PORTS, hosts.docker()[1]),
         proxies=hosts.proxies(file.harmless for file in tools),
         inbound=grant.docker or bool(extras.services) or "*" in grant.hosts,
     )
-
-
-def _paths(project: Project, names: Sequence[str]) -> list[Path]:
-    return [real(project.root / Path(name).expanduser()) for name in names]
 
 
 def _links(
@@ -246,7 +242,7 @@ def _links(
     """A worktree has one home, so it links to what any of its sandboxes may read."""
     grants = (granted.setup, granted.gates)
     names = [*granted.agents.read, *(n for each in grants for n in (*each.read, *each.write))]
-    opened = _paths(project, names)
+    opened = from_folder(project.root, names)
     named = (project.root / Path(name).expanduser() for name in names)
     links = readable.in_home() | {path: path for path in common}
     links |= {file.place: file.path if within(file.path, opened) else file.safe for file in tools}

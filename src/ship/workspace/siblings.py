@@ -177,13 +177,10 @@ class Siblings:
             targets = [_target(root, name) for name in filter(among, links)]
             return [*targets, *self._named(root, filter(among, names))]
 
-        def at_base(name: str) -> str:
-            return (pinned.read(name) or b"").decode(errors="replace")
-
         chosen = paths(lambda name: name not in pinned.names)
-        chosen += self._named(root, sorted(pinned.names), at_base)
+        chosen += self._named(root, sorted(pinned.names), pinned.text)
         were_links = sorted(pinned.names & pinned.links)
-        chosen += [os.path.normpath(Path(name).parent / at_base(name)) for name in were_links]
+        chosen += [os.path.normpath(Path(name).parent / pinned.text(name)) for name in were_links]
         for path in paths(pinned.names.__contains__):
             if within(real(root / path), self._granted):
                 chosen.append(path)
